@@ -1,0 +1,1 @@
+"""Cross-validated, fused and explained glaucoma classifiers from fundus photographs."""

@@ -1,0 +1,1 @@
+"""Field of view, disc, cup, vessels and their measurements."""

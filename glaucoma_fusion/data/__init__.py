@@ -1,0 +1,1 @@
+"""Sources, manifests, image reading, audit and folds. No Keras."""

@@ -1,0 +1,31 @@
+"""What is known about each photograph before its pixels are read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Eye = Literal["left", "right"]
+Sex = Literal["female", "male"]
+Task = Literal["labels", "binary", "stages"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    image: str  # unique name in every output: the path relative to DATA, with "/", prefixed when sources are joined
+    path: Path
+    label: str | None = None
+    source: str = ""
+    patient: str | None = None
+    eye: Eye | None = None
+    age: float | None = None
+    sex: Sex | None = None
+    split: str | None = None
+    disc_mask: Path | None = None
+    cup_mask: Path | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    samples: tuple[Sample, ...]  # every label is one of `classes`
+    classes: tuple[str, ...]  # by severity, the healthy class first
+    notes: tuple[str, ...] = ()  # what the user must be told about how the labels were read

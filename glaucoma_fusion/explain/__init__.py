@@ -1,0 +1,1 @@
+"""Grad-CAM, LIME, occlusion and activations, laid over the photograph."""

@@ -1,0 +1,1 @@
+"""Probabilities in, probabilities out. No Keras."""

@@ -1,0 +1,1 @@
+"""Labels and probabilities in, numbers out. No Keras."""

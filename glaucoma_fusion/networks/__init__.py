@@ -1,0 +1,1 @@
+"""Architectures in Keras, their weights, and their translation to ONNX."""

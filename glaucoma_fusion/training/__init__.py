@@ -1,0 +1,1 @@
+"""From data to a run folder: settings, member × fold jobs, resuming."""
