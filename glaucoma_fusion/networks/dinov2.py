@@ -1,0 +1,77 @@
+"""DINOv2's vision transformer (Oquab et al., 2024). Its patch tokens are read as maps, like a CNN's."""
+
+import math
+from typing import Any
+
+from glaucoma_fusion.networks.backend import keras, layers, ops
+from glaucoma_fusion.networks.blocks import Stages, Tensor, conv
+
+WIDTH, DEPTH, HEADS, PATCH = 384, 12, 6, 14
+MAPS_AFTER = (3, 6, 9)  # blocks
+
+
+@keras.saving.register_keras_serializable("gfuse")
+class Tokens(layers.Layer):
+    """A map of patches becomes a sequence, with the class token first and the positions added."""
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.count = shape[1] * shape[2]
+        self.first = self.add_weight((1, 1, WIDTH), "random_normal", name="cls_token")
+        self.positions = self.add_weight((1, self.count + 1, WIDTH), "random_normal", name="position_embeddings")
+
+    def call(self, x: Any) -> Any:
+        x = ops.reshape(x, (-1, self.count, WIDTH))
+        return ops.concatenate([ops.zeros_like(x[:, :1]) + self.first, x], axis=1) + self.positions
+
+
+@keras.saving.register_keras_serializable("gfuse")
+class PatchMap(layers.Layer):
+    """The patch tokens of a sequence, as a square map."""
+
+    def call(self, x: Any) -> Any:
+        side = math.isqrt(x.shape[1] - 1)
+        return ops.reshape(x[:, 1:], (-1, side, side, WIDTH))
+
+
+@keras.saving.register_keras_serializable("gfuse")
+class Attend(layers.Layer):
+    """Multi-head attention between queries, keys and values that are already projected."""
+
+    def call(self, inputs: list[Any]) -> Any:
+        count = inputs[0].shape[1]
+        query, key, value = (ops.swapaxes(ops.reshape(x, (-1, count, HEADS, WIDTH // HEADS)), 1, 2) for x in inputs)
+        weights = ops.softmax(ops.matmul(query * (WIDTH // HEADS) ** -0.5, ops.swapaxes(key, 2, 3)))
+        return ops.reshape(ops.swapaxes(ops.matmul(weights, value), 1, 2), (-1, count, WIDTH))
+
+
+@keras.saving.register_keras_serializable("gfuse")
+class LayerScale(layers.Layer):
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.factors = self.add_weight((WIDTH,), "ones", name="lambda1")
+
+    def call(self, x: Any) -> Any:
+        return x * self.factors
+
+
+def dinov2_small(x: Tensor) -> Stages:
+    x = conv(x, "embeddings.patch_embeddings.projection", WIDTH, PATCH, PATCH, pad=0, bias=True)
+    x = Tokens(name="embeddings")(x)
+    maps = []
+    for block in range(DEPTH):
+        name = f"encoder.layer.{block}"
+        y = _norm(x, f"{name}.norm1")
+        y = Attend()(
+            [layers.Dense(WIDTH, name=f"{name}.attention.attention.{n}")(y) for n in ("query", "key", "value")]
+        )
+        y = layers.Dense(WIDTH, name=f"{name}.attention.output.dense")(y)
+        cut = x = layers.Add()([x, LayerScale(name=f"{name}.layer_scale1")(y)])
+        y = layers.Dense(4 * WIDTH, "gelu", name=f"{name}.mlp.fc1")(_norm(x, f"{name}.norm2"))
+        y = layers.Dense(WIDTH, name=f"{name}.mlp.fc2")(y)
+        x = layers.Add()([x, LayerScale(name=f"{name}.layer_scale2")(y)])
+        if block + 1 in MAPS_AFTER:
+            maps.append(PatchMap()(x))
+    return Stages([*maps, PatchMap()(_norm(x, "layernorm"))], cut)
+
+
+def _norm(x: Tensor, name: str) -> Tensor:
+    return layers.LayerNormalization(epsilon=1e-6, name=name)(x)

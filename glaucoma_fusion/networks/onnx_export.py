@@ -1,0 +1,201 @@
+"""A functional Keras model as an ONNX graph, layer by layer.
+
+Keras's own export traces TensorFlow and rewrites the result, on that backend only. Reading the layers needs no
+tracing, and gives the plain channels-first graph that ONNX Runtime fuses best.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.dinov2 import HEADS, WIDTH
+
+OPSET, IR_VERSION = 20, 9
+TO_CHANNELS_FIRST, TO_CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+ACTIVATIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "gelu": "Gelu"}
+
+
+class _Writer:
+    """Collects nodes. A value is a string; values of rank four are channels-first."""
+
+    def __init__(self, half: bool) -> None:
+        self.half = half
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        output = f"v{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [output], **attributes))
+        return output
+
+    def constant(self, value: Any, dtype: type = np.float32) -> str:
+        name = f"c{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(values, np.int64)
+
+    def kernel(self, value: np.ndarray) -> str:
+        if self.half:
+            return self.node("Cast", self.constant(value, np.float16), to=TensorProto.FLOAT)
+        return self.constant(value)
+
+    def weights(self, *variables: keras.Variable | None) -> list[str]:
+        return [self.constant(variable.numpy()) for variable in variables if variable is not None]
+
+    def activate(self, x: str, function: Callable[..., Any]) -> str:
+        return x if function.__name__ == "linear" else self.node(ACTIVATIONS[function.__name__], x)
+
+
+def to_onnx(model: keras.Model, half: bool = False) -> bytes:
+    """Inputs and outputs are float32 and channels-last. `half` stores the kernels as float16."""
+    writer = _Writer(half)
+    values: dict[int, str] = {}
+    inputs, outputs = [], []
+    for index, tensor in enumerate(model.inputs):
+        name = f"input{index}"
+        inputs.append(_declare(name, tensor))
+        values[id(tensor)] = writer.node("Transpose", name, perm=TO_CHANNELS_FIRST) if tensor.ndim == 4 else name
+    for depth in sorted(model._nodes_by_depth, reverse=True):
+        for call in model._nodes_by_depth[depth]:
+            if not call.is_input:
+                arguments = [values[id(tensor)] for tensor in call.input_tensors]
+                values[id(call.outputs[0])] = LAYERS[type(call.operation).__name__](writer, call.operation, *arguments)
+    for tensor in model.outputs:
+        name = values[id(tensor)]
+        name = writer.node("Transpose", name, perm=TO_CHANNELS_LAST) if tensor.ndim == 4 else name
+        outputs.append(_declare(name, tensor))
+    graph = helper.make_graph(writer.nodes, model.name, inputs, outputs, writer.constants)
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
+
+
+def _declare(name: str, tensor: keras.KerasTensor) -> Any:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *tensor.shape[1:]])
+
+
+def _padding(layer: Any, window: tuple[int, int]) -> dict[str, Any]:
+    if layer.padding == "valid":
+        return {"strides": layer.strides}
+    if max(layer.strides) > 1:
+        return {"strides": layer.strides, "auto_pad": "SAME_UPPER"}
+    return {"pads": [(side - 1) // 2 for side in window] + [side // 2 for side in window]}
+
+
+def _conv(w: _Writer, layer: Any, x: str) -> str:
+    kernel = layer.kernel.numpy()
+    groups = layer.groups if hasattr(layer, "groups") else kernel.shape[2]
+    if not hasattr(layer, "groups"):  # depthwise
+        kernel = kernel.reshape(*kernel.shape[:2], 1, -1)
+    rows, columns = ((side - 1) * rate + 1 for side, rate in zip(layer.kernel_size, layer.dilation_rate, strict=True))
+    x = w.node(
+        "Conv",
+        x,
+        w.kernel(kernel.transpose(3, 2, 0, 1)),
+        *w.weights(layer.bias),
+        kernel_shape=layer.kernel_size,
+        dilations=layer.dilation_rate,
+        group=groups,
+        **_padding(layer, (rows, columns)),
+    )
+    return w.activate(x, layer.activation)
+
+
+def _dense(w: _Writer, layer: Any, x: str) -> str:
+    x = w.node("MatMul", x, w.kernel(layer.kernel.numpy()))
+    return w.activate(w.node("Add", x, *w.weights(layer.bias)) if layer.use_bias else x, layer.activation)
+
+
+def _batch_norm(w: _Writer, layer: Any, x: str) -> str:
+    weights = w.weights(layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance)
+    return w.node("BatchNormalization", x, *weights, epsilon=layer.epsilon)
+
+
+def _rescale(w: _Writer, layer: Any, x: str) -> str:
+    def per_channel(value: Any) -> str:
+        return w.constant(np.reshape(value, (-1, 1, 1)) if np.ndim(value) else value)
+
+    x = w.node("Mul", x, per_channel(layer.scale))
+    return w.node("Add", x, per_channel(layer.offset)) if np.any(layer.offset) else x
+
+
+def _pool(kind: str) -> Callable[..., str]:
+    return lambda w, layer, x: w.node(kind, x, kernel_shape=layer.pool_size, **_padding(layer, layer.pool_size))
+
+
+def _global_average(w: _Writer, layer: Any, x: str) -> str:
+    x = w.node("GlobalAveragePool", x)
+    return x if layer.keepdims else w.node("Flatten", x)
+
+
+def _pad(w: _Writer, layer: Any, x: str) -> str:
+    (top, bottom), (left, right) = layer.padding
+    return w.node("Pad", x, w.integers(0, 0, top, left, 0, 0, bottom, right))
+
+
+def _crop(w: _Writer, layer: Any, x: str) -> str:
+    (top, bottom), (left, right) = layer.cropping
+    _, height, width, _ = layer.input.shape
+    return w.node("Slice", x, w.integers(top, left), w.integers(height - bottom, width - right), w.integers(2, 3))
+
+
+def _upsample(w: _Writer, layer: Any, x: str) -> str:
+    modes = {
+        "nearest": {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"},
+        "bilinear": {"mode": "linear"},
+    }
+    return w.node("Resize", x, "", w.constant((1, 1, *layer.size)), **modes[layer.interpolation])
+
+
+def _tokens(w: _Writer, layer: Any, x: str) -> str:
+    x = w.node("Transpose", w.node("Reshape", x, w.integers(-1, WIDTH, layer.count)), perm=(0, 2, 1))
+    offsets = layer.positions.numpy().copy()
+    offsets[:, :1] += layer.first.numpy()
+    return w.node("Add", w.node("Pad", x, w.integers(0, 1, 0, 0, 0, 0)), w.constant(offsets))
+
+
+def _patch_map(w: _Writer, layer: Any, x: str) -> str:
+    x = w.node("Slice", x, w.integers(1), w.integers(layer.input.shape[1]), w.integers(1))
+    return w.node("Transpose", w.node("Reshape", x, w.integers(-1, *layer.output.shape[1:])), perm=TO_CHANNELS_FIRST)
+
+
+def _attend(w: _Writer, layer: Any, query: str, key: str, value: str) -> str:
+    def by_head(x: str, order: tuple[int, ...]) -> str:
+        return w.node("Transpose", w.node("Reshape", x, w.integers(0, 0, HEADS, -1)), perm=order)
+
+    query = w.node("Mul", by_head(query, (0, 2, 1, 3)), w.constant((WIDTH // HEADS) ** -0.5))
+    weights = w.node("Softmax", w.node("MatMul", query, by_head(key, (0, 2, 3, 1))))
+    mixed = w.node("Transpose", w.node("MatMul", weights, by_head(value, (0, 2, 1, 3))), perm=(0, 2, 1, 3))
+    return w.node("Reshape", mixed, w.integers(0, 0, -1))
+
+
+LAYERS: dict[str, Callable[..., str]] = {
+    "Activation": lambda w, layer, x: w.activate(x, layer.activation),
+    "Add": lambda w, layer, a, b: w.node("Add", a, b),
+    "Attend": _attend,
+    "AveragePooling2D": _pool("AveragePool"),
+    "BatchNormalization": _batch_norm,
+    "Concatenate": lambda w, layer, *xs: w.node("Concat", *xs, axis=1),
+    "Conv2D": _conv,
+    "Cropping2D": _crop,
+    "Dense": _dense,
+    "DepthwiseConv2D": _conv,
+    "Dropout": lambda w, layer, x: x,
+    "GlobalAveragePooling2D": _global_average,
+    "LayerNormalization": lambda w, layer, x: w.node(
+        "LayerNormalization", x, *w.weights(layer.gamma, layer.beta), epsilon=layer.epsilon
+    ),
+    "LayerScale": lambda w, layer, x: w.node("Mul", x, *w.weights(layer.factors)),
+    "MaxPooling2D": _pool("MaxPool"),
+    "Multiply": lambda w, layer, a, b: w.node("Mul", a, b),
+    "PatchMap": _patch_map,
+    "ReLU": lambda w, layer, x: w.node("Relu", x),
+    "Rescaling": _rescale,
+    "Tokens": _tokens,
+    "UpSampling2D": _upsample,
+    "ZeroPadding2D": _pad,
+}

@@ -1,0 +1,55 @@
+"""Weights between Keras's layers and PyTorch's names and layouts, in which all of gfuse's weight files are kept."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.weights import Tensors
+
+SUFFIXES = {
+    "kernel": "weight",
+    "gamma": "weight",
+    "beta": "bias",
+    "moving_mean": "running_mean",
+    "moving_variance": "running_var",
+}
+KERNEL_AXES = {4: (3, 2, 0, 1), 2: (1, 0)}  # Keras to PyTorch, by the kernel's rank
+
+
+def _variables(layers: Iterable[keras.Layer]) -> Iterator[tuple[str, keras.Variable, tuple[int, ...]]]:
+    for layer in layers:
+        for variable in layer.weights:
+            axes = KERNEL_AXES[variable.ndim] if variable.name == "kernel" else tuple(range(variable.ndim))
+            yield f"{layer.name}.{SUFFIXES.get(variable.name, variable.name)}", variable, axes
+
+
+def tensors_of(layers: Iterable[keras.Layer]) -> Tensors:
+    return {name: variable.numpy().transpose(axes) for name, variable, axes in _variables(layers)}
+
+
+def assign(layers: Iterable[keras.Layer], tensors: Tensors, origin: str) -> None:
+    """Give every weight of `layers` its tensor. None may be missing; a published classifier's are left over."""
+    for name, variable, axes in _variables(layers):
+        if name not in tensors:
+            raise GfuseError(f"{origin} holds weights of another network: it lacks {name}")
+        tensor = tensors[name].astype(np.float32, copy=False)
+        if variable.name == "position_embeddings":
+            tensor = _resized_positions(tensor, variable.shape[1])
+        expected = tuple(variable.shape[axis] for axis in axes)
+        if tensor.shape != expected:
+            raise GfuseError(f"{origin} holds weights of another network: {name} is {tensor.shape}, not {expected}")
+        if not np.isfinite(tensor).all():
+            raise GfuseError(f"{origin} is damaged: {name} holds values that are not numbers")
+        variable.assign(tensor.transpose(np.argsort(axes)))
+
+
+def _resized_positions(positions: np.ndarray, count: int) -> np.ndarray:
+    """Positions learned on one grid of patches, for another. OpenCV's bicubic kernel is also PyTorch's."""
+    old, new = math.isqrt(positions.shape[1] - 1), math.isqrt(count - 1)
+    planes = positions[0, 1:].T.reshape(-1, old, old)
+    grid = np.stack([cv2.resize(plane, (new, new), interpolation=cv2.INTER_CUBIC).ravel() for plane in planes], axis=1)
+    return np.concatenate([positions[:, :1], grid[None]], axis=1)

@@ -1,0 +1,42 @@
+"""All that is particular to a backbone, one entry each. No Keras."""
+
+from dataclasses import dataclass
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+SYMMETRIC = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str
+    module: str  # of this package; holds a function called `name`, from scaled pixels to `Stages`
+    size: int  # side of the input, in pixels
+    hub: str | None = None  # repository on huggingface.co; without one, the package holds distilled weights
+    revision: str = "main"
+    scaling: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET  # mean and deviation of RGB in 0..1
+
+
+BACKBONES = {
+    backbone.name: backbone
+    for backbone in (
+        Backbone("resnet50", "resnet", 224, "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+        # No revision of these weights has been checked; a run records the one that it was given.
+        Backbone("vgg19", "vgg", 224, "timm/vgg19.tv_in1k"),
+        Backbone(
+            "densenet201", "densenet", 224, "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"
+        ),
+        Backbone(
+            "inception_resnet_v2",
+            "inception",
+            299,
+            "timm/inception_resnet_v2.tf_in1k",
+            "836b07d7d599da247de92f148c7a07fda18afced",
+            SYMMETRIC,
+        ),
+        Backbone("alexnet", "alexnet", 227),
+        Backbone("resnet18", "resnet", 224, "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+        Backbone("dinov2_small", "dinov2", 224, "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
+    )
+}
+
+PUBLISHED_ENSEMBLE = ("resnet50", "vgg19", "densenet201", "inception_resnet_v2", "alexnet")

@@ -1,0 +1,85 @@
+"""Where a backbone's first weights come from. No Keras."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.networks.registry import Backbone
+from glaucoma_fusion.storage import replacing
+
+Tensors = dict[str, np.ndarray]  # named and laid out as PyTorch does it
+
+DISTILLED = Path(__file__).parent / "distilled"
+
+
+class WeightsUnavailable(GfuseError):
+    """The hub did not give a backbone's weights."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    kind: Literal["hub", "distilled", "file", "random"]
+    source: str
+    revision: str  # the hub's commit, a file's SHA-256, or the seed
+    path: Path | None = None
+
+    def tensors(self) -> Tensors | None:
+        return read_tensors(self.path) if self.path else None
+
+    def to_json(self) -> dict[str, str]:
+        return {"kind": self.kind, "source": self.source, "revision": self.revision}
+
+
+def resolve(backbone: Backbone, choice: str | None = None, seed: int = 0) -> Weights:
+    """Find the weights, and download them if need be. `choice` is a file, "none", or None for the published ones."""
+    if choice == "none":
+        return Weights("random", "none", f"seed {seed}")
+    if choice is None and backbone.hub:
+        return from_hub(backbone, backbone.revision)
+    path = Path(choice).expanduser() if choice else DISTILLED / f"{backbone.name}.safetensors"
+    if not path.is_file():
+        raise GfuseError(f"The weights for {backbone.name} are not at {path}")
+    return Weights("file" if choice else "distilled", path.name, file_digest(path), path)
+
+
+def from_hub(backbone: Backbone, revision: str) -> Weights:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    assert backbone.hub
+    path = try_to_load_from_cache(backbone.hub, "model.safetensors", revision=revision)
+    if not isinstance(path, str):
+        try:
+            path = hf_hub_download(backbone.hub, "model.safetensors", revision=revision)
+        except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            raise WeightsUnavailable(f"{backbone.hub} could not be downloaded from huggingface.co ({cause})") from error
+    return Weights("hub", backbone.hub, Path(path).parent.name, Path(path))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_tensors(path: Path) -> Tensors:
+    target = path.resolve()
+    # The hub's cache names each large file by its SHA-256.
+    if target.parent.name == "blobs" and len(target.name) == 64 and file_digest(target) != target.name:
+        raise GfuseError(f"The download {target} is damaged. Delete it, and it will be downloaded again.")
+    try:
+        return load_file(path)
+    except (SafetensorError, TypeError) as error:
+        raise GfuseError(f"{path} is damaged, or is not a float32 or float16 safetensors file ({error})") from error
+
+
+def write_tensors(path: Path, tensors: Tensors) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}))
