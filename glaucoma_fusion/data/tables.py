@@ -1,0 +1,176 @@
+"""The one reader of CSV and XLSX tables, as spreadsheets and people save them."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from glaucoma_fusion.data.spreadsheet import unescape
+from glaucoma_fusion.errors import GfuseError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+MAX_TABLE_BYTES = 200_000_000  # for a workbook, once unpacked
+TITLE_ROWS = 50  # how far down the header may stand
+DELIMITERS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode text" and plain "CSV"
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "?"}
+
+Grid = list[tuple[int, list[str]]]  # line number, cells
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # as an editor or a spreadsheet counts
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        """The cell's text without surrounding space; empty if the table has no such column."""
+        return self.cells.get(column, "")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    def where(self, row: Row) -> str:
+        return f"{self.path}, line {row.line}"
+
+    def number(self, row: Row, column: str) -> float | None:
+        """The cell as a finite number, with a decimal point or comma or as a percentage; None if it is blank."""
+        text = row[column]
+        if text.casefold() in MISSING:
+            return None
+        try:
+            value = float(text.removesuffix("%").replace(",", ".").replace("−", "-"))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise GfuseError(f"{self.where(row)}: {column} is {text!r}, which is not a number")
+        return value / 100 if text.endswith("%") else value
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str] = ("image",),
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+) -> Table:
+    """Read the rows under the first header that has the `required` columns. Titles and empty rows are passed over.
+
+    `required` and `optional` names match in any letter case and spacing, and `aliases` maps other names to them.
+    All other columns keep their names as written.
+    """
+    exact = {_key(name): name for name in (*required, *optional)}
+    others = {_key(alias): name for alias, name in (aliases or {}).items()}
+    found = []
+    first_rows = []
+    for sheet, grid in _grids(path):
+        first_rows += [cells for _, cells in grid[:TITLE_ROWS]]
+        for position, (_, cells) in enumerate(grid[:TITLE_ROWS]):
+            header = _column_names(cells, exact, others)
+            if set(required) <= set(header):
+                found.append((sheet, header, grid[position:]))
+                break
+    if not found:
+        widest = [cell[:40] for cell in max(first_rows, key=len, default=[]) if cell][:12]
+        raise GfuseError(
+            f"{path}: no header row with the columns {', '.join(required)}. "
+            + (f"Found {', '.join(map(repr, widest))}" if widest else "The table is empty")
+        )
+    sheets = list(dict.fromkeys(sheet for sheet, _, _ in found))
+    if len(sheets) > 1:
+        raise GfuseError(f"{path}: the sheets {', '.join(map(repr, sheets))} each hold a table. Keep one of them")
+    _, header, grid = max(found, key=lambda candidate: len(candidate[1]))
+    return _table(path, header, grid)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _column_names(cells: list[str], exact: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
+    names = [exact.get(_key(cell), cell) for cell in cells]
+    return [others[_key(name)] if others.get(_key(name), name) not in names else name for name in names]
+
+
+def _table(path: Path, header: list[str], grid: Grid) -> Table:
+    columns = [name for name in header if name]
+    repeated = sorted({name for name in columns if columns.count(name) > 1})
+    if repeated:
+        raise GfuseError(f"{path}: more than one column stands for {', '.join(map(repr, repeated))}. Keep one of each")
+    rows = []
+    for line, cells in grid[1:]:
+        if any(cells[len(header) :]):
+            raise GfuseError(
+                f"{path}, line {line}: more cells than the header has. Put quotes round a cell with a comma"
+            )
+        named = {name: unescape(cell) for name, cell in zip(header, cells, strict=False) if name}
+        if any(named.values()) and cells != grid[0][1]:  # tables pasted together repeat the header
+            rows.append(Row(line, named))
+    return Table(path, tuple(columns), tuple(rows))
+
+
+def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
+    """Each way to read the file as a grid: one per visible sheet, or one per delimiter that its first lines use."""
+    if not path.is_file():
+        raise GfuseError(f"{path}: no such table")
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise GfuseError(f"{path}: save this table as XLSX or CSV")
+    _hold_to_limit(path, path.stat().st_size)
+    if zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm"):
+        yield from _sheets(path)
+        return
+    from charset_normalizer import from_bytes
+
+    text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best() or "\0")
+    if "\0" in text:
+        raise GfuseError(f"{path} is not a text table. Save it as CSV UTF-8 or as XLSX")
+    head = "".join(islice(io.StringIO(text, newline=""), TITLE_ROWS))
+    for delimiter in [","] + [other for other in DELIMITERS[1:] if other in head]:
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        try:
+            grid = [(reader.line_num, [_clean(cell) for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise GfuseError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from error
+        yield "", [(line, cells) for line, cells in grid if any(cells)]
+
+
+def _sheets(path: Path) -> list[tuple[str, Grid]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _hold_to_limit(path, sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as stream, warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            grids = []
+            for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
+                if sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # some programs record a wrong extent
+                    rows = [[_clean(value) for value in values] for values in sheet.iter_rows(values_only=True)]
+                    grids.append((sheet.title, [(line, cells) for line, cells in enumerate(rows, 1) if any(cells)]))
+            return grids
+    except (GfuseError, PermissionError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise GfuseError(f"{path} is damaged, locked with a password or no XLSX workbook") from error
+
+
+def _hold_to_limit(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise GfuseError(f"{path} is over the limit of {MAX_TABLE_BYTES // 10**6} MB for a table")
+
+
+def _clean(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = "" if value is None else str(value)
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b\x1a").strip()
