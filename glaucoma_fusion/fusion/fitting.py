@@ -1,0 +1,186 @@
+"""Learning a fusion from out-of-fold probabilities, and scoring rows only with what other rows taught."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+
+from glaucoma_fusion.fusion.predictions import Predictions
+from glaucoma_fusion.fusion.rules import (
+    ABSTAINED,
+    RULES,
+    Fused,
+    Fuser,
+    Logistic,
+    average,
+    disease_score,
+    evidence,
+    most_probable,
+    softmax,
+)
+
+MIN_ROWS = 40  # to fit on; below this the fitted numbers are mostly noise
+MIN_ROWS_PER_CLASS = 4
+OWN_FOLDS = 5
+MIN_WEIGHT = 0.05  # in log odds: a member at chance still answers where all the others abstain
+KEPT_SCORES = 1999  # enough to set a specificity to 0.0005
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    fused: Mapping[str, Fused]  # per rule
+    calibrated: bool
+    notes: tuple[str, ...]
+
+
+def fit_fuser(members: Mapping[str, Predictions], rule: str = "vote") -> Fuser:
+    """The fusion for new images, fitted on all rows. The members must hold the same rows in the same order."""
+    first = next(iter(members.values()))
+    inputs, truth = _inputs(members), first.truth()
+    answered = _answered(inputs)
+    inputs, truth = inputs[:, answered], truth[answered]
+    fuser = Fuser(rule, tuple(first.classes), tuple(members))
+    if _enough(truth, len(first.classes)):
+        fuser = _calibrate(_learn(fuser, inputs, truth), inputs, truth)
+    return _with_healthy_scores(fuser, inputs, truth)
+
+
+def cross_fit(
+    members: Mapping[str, Predictions],
+    specificity: float | None = None,
+    prevalence: float | None = None,
+    equal_shares: bool = False,
+) -> CrossFitted:
+    """Fuse each fold, under every rule, with what was fitted on the other folds.
+
+    `equal_shares` is for folds that are whole sources. The other sources' share of disease is highest when the
+    left-out one's is lowest, so building it into the probabilities would push the pooled AUC down.
+    """
+    first = next(iter(members.values()))
+    inputs, truth, k = _inputs(members), first.truth(), len(first.classes)
+    answered = _answered(inputs)
+    has_folds = first.folds is not None and len(set(first.folds)) > 1
+    folds = np.asarray(first.folds) if has_folds else _own_folds(truth, first.patients())
+    parts = [(folds == fold, (folds != fold) & answered) for fold in np.unique(folds)]
+    # All folds are fitted or none: calibrated and raw probabilities cannot be pooled.
+    fitted = all(_enough(truth[others], k) for _, others in parts)
+    count = len(truth)
+    fused = {rule: Fused(np.full(count, ABSTAINED), np.empty((count, k)), np.zeros(count, bool)) for rule in RULES}
+    for held_out, others in parts:
+        fuser = Fuser("vote", tuple(first.classes), tuple(members))
+        known = inputs[:, others], truth[others]
+        if fitted:
+            fuser = _learn(fuser, *known)
+        if fitted and has_folds:
+            fuser = _calibrate(fuser, *known)
+        if equal_shares:
+            fuser = replace(fuser, shares=None)
+        if specificity is not None:
+            fuser = _with_healthy_scores(fuser, *known)
+        rows = dict(zip(members, inputs[:, held_out], strict=True))
+        for rule, whole in fused.items():
+            part = replace(fuser, rule=rule).apply(rows, specificity, prevalence)
+            whole.prediction[held_out] = part.prediction
+            whole.probabilities[held_out] = part.probabilities
+            whole.uncertain[held_out] = part.uncertain
+    return CrossFitted(fused, fitted and has_folds, _notes(fitted, has_folds, equal_shares))
+
+
+def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
+    """Platt scaling for one input, stacking for several. Each class weighs the same."""
+    features = evidence(inputs)  # (m, n, k)
+    m, n, k = features.shape
+    counts = np.bincount(truth, minlength=k)[truth, None]
+    weights = n / (k * counts)
+    # Platt's smoothed targets keep the slopes finite when the classes are perfectly separated.
+    targets = (np.eye(k)[truth] * counts + 1) / (counts + k)
+    # Each input is scaled to log odds of unit spread, so that one penalty suits timid and overconfident members.
+    spread = np.maximum(np.sqrt(2 * features.var(axis=1).sum(axis=1)), 0.05)
+    features = features / spread[:, None, None]
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, intercepts = parameters[:m], parameters[m:]
+        probabilities = softmax(np.tensordot(slopes, features, 1) + intercepts)
+        residuals = weights * (probabilities - targets)
+        unequal = slopes - slopes.mean()  # a standard normal prior draws the members towards an equal say
+        value = -(weights * targets * np.log(probabilities + 1e-300)).sum() + unequal @ unequal / 2
+        gradient = np.concatenate([np.tensordot(features, residuals, 2) + unequal, residuals.sum(axis=0)])
+        return value / n, gradient / n
+
+    # The least total slope is one standard error. Nearer zero, the folds' intercepts would decide the pooled ranking.
+    least = 2 / math.sqrt(n) / m
+    start = np.concatenate([np.full(m, 1 / m), np.zeros(k)])
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(least, None)] * m + [(None, None)] * k).x
+    return Logistic(tuple((best[:m] / spread).tolist()), tuple(best[m:].tolist()))
+
+
+def member_weights(inputs: np.ndarray, truth: np.ndarray) -> tuple[float, ...]:
+    """Each member's log odds of being right over chance, the best weights for independent voters. They sum to one."""
+    k = inputs.shape[-1]
+    weights = []
+    for votes in most_probable(inputs):
+        right = np.bincount(truth[votes == truth], minlength=k)
+        answered = np.bincount(truth[votes != ABSTAINED], minlength=k)
+        recall = float(np.mean((right + 1) / (answered + k)))
+        weights.append(max(math.log((k - 1) * recall / (1 - recall)), MIN_WEIGHT))
+    return tuple(weight / sum(weights) for weight in weights)
+
+
+def _inputs(members: Mapping[str, Predictions]) -> np.ndarray:
+    return np.array([member.probabilities for member in members.values()], dtype=float)
+
+
+def _answered(inputs: np.ndarray) -> np.ndarray:
+    return ~np.isnan(inputs[..., 0]).all(axis=0)
+
+
+def _enough(truth: np.ndarray, k: int) -> bool:
+    return len(truth) >= MIN_ROWS and np.bincount(truth, minlength=k).min() >= MIN_ROWS_PER_CLASS
+
+
+def _learn(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+    return replace(fuser, weights=member_weights(inputs, truth), stack=fit_logistic(inputs, truth))
+
+
+def _calibrate(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+    return replace(
+        fuser,
+        mean_calibration=fit_logistic(average(inputs)[None], truth),
+        weighted_calibration=fit_logistic(average(inputs, fuser.weights)[None], truth),
+        shares=tuple((np.bincount(truth) / len(truth)).tolist()),
+    )
+
+
+def _with_healthy_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+    healthy, scores = inputs[:, truth == 0], {}
+    for rule in RULES:
+        ordered = np.sort(disease_score(replace(fuser, rule=rule).blend(healthy)[1]))
+        if len(ordered) > KEPT_SCORES:
+            ordered = np.quantile(ordered, np.arange(1, KEPT_SCORES + 1) / (KEPT_SCORES + 1), method="higher")
+        scores[rule] = tuple(ordered.tolist())
+    return replace(fuser, healthy_scores=scores)
+
+
+def _own_folds(truth: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Deal whole patients into folds in turn, in the order of their most severe label."""
+    worst = np.zeros(patients.max() + 1, dtype=int)
+    np.maximum.at(worst, patients, truth)
+    return (np.argsort(np.argsort(worst, kind="stable")) % OWN_FOLDS)[patients]
+
+
+def _notes(fitted: bool, has_folds: bool, equal_shares: bool) -> tuple[str, ...]:
+    if not fitted:
+        return (
+            f"Calibration was skipped: too few rows. It needs {MIN_ROWS}, with {MIN_ROWS_PER_CLASS} of every class, "
+            "outside each fold. The probabilities are the members' plain mean, and so are `weighted` and `stack`.",
+        )
+    if not has_folds:
+        return (
+            "Calibration was skipped: the rows are not cross-validation folds. `weighted` and `stack` were "
+            f"cross-fitted in {OWN_FOLDS} parts of the scored rows, so unlike `vote` and `mean` they use their labels.",
+        )
+    if equal_shares:
+        return ("Each fold is a whole source, so the probabilities assume that all classes are equally common.",)
+    return ()

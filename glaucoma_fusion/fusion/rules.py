@@ -1,0 +1,176 @@
+"""Applying a fusion: members' probabilities in, one decision per row out. NumPy only, since prediction imports it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.errors import GfuseError, UsageError
+
+RULES = ("vote", "mean", "weighted", "stack")
+ABSTAINED = -1
+PROBABILITY_FLOOR = 1e-7  # added before a logarithm, so that a member's exact 0 is not infinite evidence
+TIE = 1e-12  # probabilities this close differ only by the order in which they were summed
+
+
+@dataclass(frozen=True)
+class Fused:
+    prediction: np.ndarray  # (n,) class indices, ABSTAINED where every member abstains
+    probabilities: np.ndarray  # (n, k), NaN in those rows
+    uncertain: np.ndarray  # (n,) the prediction, the vote and the most probable class are not all the same
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """softmax(sum of slope × log probability + intercept), fitted as if all classes were equally common."""
+
+    slopes: tuple[float, ...]  # one per input, all positive, so that no ranking is reversed
+    intercepts: tuple[float, ...]  # one per class
+
+    def apply(self, inputs: np.ndarray) -> np.ndarray:
+        return softmax(np.tensordot(self.slopes, evidence(inputs), 1) + self.intercepts)
+
+
+@dataclass(frozen=True)
+class Fuser:
+    """All that fusion has learnt. It serves every rule; `Fuser(rule, classes, members)` has learnt nothing."""
+
+    rule: str
+    classes: tuple[str, ...]
+    members: tuple[str, ...]
+    weights: tuple[float, ...] | None = None  # per member, for `weighted`
+    stack: Logistic | None = None
+    mean_calibration: Logistic | None = None  # for `vote` and `mean`
+    weighted_calibration: Logistic | None = None
+    shares: tuple[float, ...] | None = None  # of the classes, as the calibrated probabilities assume them
+    healthy_scores: Mapping[str, tuple[float, ...]] | None = None  # per rule: healthy rows' disease scores, ascending
+
+    def __post_init__(self) -> None:
+        if self.rule not in RULES:
+            raise UsageError(f"the rule must be one of {', '.join(RULES)}, not {self.rule!r}")
+
+    def apply(
+        self, members: Mapping[str, np.ndarray], specificity: float | None = None, prevalence: float | None = None
+    ) -> Fused:
+        """Fuse `{member: (n, k) probabilities}`. A row of NaN, or a member that is left out, abstains."""
+        check_operating_point(specificity, prevalence)
+        inputs = self._in_order(members)
+        raw, probabilities = self.blend(inputs)
+        voted = vote(inputs)
+        prediction = voted if self.rule == "vote" else most_probable(raw)
+        if specificity is not None:
+            diseased = disease_score(probabilities) > self.threshold(specificity)
+            stage = np.where(prediction > 0, prediction, 1 + most_probable(raw[:, 1:]))
+            prediction = np.where(prediction == ABSTAINED, ABSTAINED, np.where(diseased, stage, 0))
+        if prevalence is not None:
+            probabilities = self._at_prevalence(probabilities, prevalence)
+        return Fused(prediction, probabilities, (prediction != voted) | (prediction != most_probable(probabilities)))
+
+    def blend(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (members, n, k): the probabilities that decide, and the calibrated ones that are reported.
+
+        Only the second know how common each class is. Deciding on them would ignore a rare class.
+        """
+        if self.rule == "stack" and self.stack:
+            raw = self.stack.apply(inputs)
+            return raw, self._at_shares(raw)
+        weighted = self.rule == "weighted"
+        raw = average(inputs, self.weights if weighted else None)
+        calibration = self.weighted_calibration if weighted else self.mean_calibration
+        return raw, self._at_shares(calibration.apply(raw[None])) if calibration else raw
+
+    def threshold(self, specificity: float) -> float:
+        """The disease score that a new healthy eye exceeds with a chance of at most 1 - `specificity`."""
+        scores = (self.healthy_scores or {}).get(self.rule)
+        if not scores:
+            raise GfuseError(f"--specificity needs scored images of the class {self.classes[0]!r}, and there are none")
+        rank = math.ceil(specificity * (len(scores) + 1) - 1e-9)
+        return scores[min(max(rank, 1), len(scores)) - 1]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, value: Any) -> "Fuser":
+        def numbers(items: Any) -> tuple[float, ...]:
+            return tuple(float(item) for item in items)
+
+        def logistic(item: Any) -> Logistic | None:
+            return item and Logistic(numbers(item["slopes"]), numbers(item["intercepts"]))
+
+        try:
+            scores = value["healthy_scores"]
+            return cls(
+                value["rule"],
+                tuple(value["classes"]),
+                tuple(value["members"]),
+                value["weights"] and numbers(value["weights"]),
+                logistic(value["stack"]),
+                logistic(value["mean_calibration"]),
+                logistic(value["weighted_calibration"]),
+                value["shares"] and numbers(value["shares"]),
+                scores and {rule: numbers(items) for rule, items in scores.items()},
+            )
+        except (AttributeError, KeyError, TypeError, ValueError, UsageError) as error:
+            raise GfuseError(f"the stored fusion is damaged: {error!r}") from error
+
+    def _in_order(self, members: Mapping[str, np.ndarray]) -> np.ndarray:
+        if not members or not set(members) <= set(self.members):
+            raise GfuseError(f"this fusion is of {', '.join(self.members)}, not of {', '.join(members) or 'nothing'}")
+        absent = np.full(np.shape(next(iter(members.values()))), np.nan)
+        return np.array([members.get(name, absent) for name in self.members], dtype=float)
+
+    def _at_shares(self, probabilities: np.ndarray) -> np.ndarray:
+        return normalise(probabilities * self.shares) if self.shares else probabilities
+
+    def _at_prevalence(self, probabilities: np.ndarray, prevalence: float) -> np.ndarray:
+        healthy = self.shares[0] if self.shares else 1 / len(self.classes)
+        factors = np.full(len(self.classes), prevalence / (1 - healthy))
+        factors[0] = (1 - prevalence) / healthy
+        return normalise(probabilities * factors)
+
+
+def check_operating_point(specificity: float | None, prevalence: float | None) -> None:
+    for name, value in (("specificity", specificity), ("prevalence", prevalence)):
+        if value is not None and not 0 < value < 1:
+            raise UsageError(f"--{name} is a share between 0 and 1, such as 0.05 or 0.95, not {value:g}")
+
+
+def vote(inputs: np.ndarray) -> np.ndarray:
+    """The class with most votes; then the tied class of highest raw mean probability; then the more severe."""
+    votes = (most_probable(inputs)[..., None] == np.arange(inputs.shape[-1])).sum(axis=0)
+    return most_probable(average(inputs) - 2 * (votes < votes.max(axis=1, keepdims=True)))
+
+
+def most_probable(probabilities: np.ndarray) -> np.ndarray:
+    """The index of the highest value along the last axis; of equals the more severe; ABSTAINED for NaN."""
+    top = probabilities >= probabilities.max(axis=-1, keepdims=True) - TIE
+    return np.where(top, np.arange(probabilities.shape[-1]), ABSTAINED).max(axis=-1)
+
+
+def average(inputs: np.ndarray, weights: tuple[float, ...] | None = None) -> np.ndarray:
+    """The mean over the members that answer."""
+    answering = ~np.isnan(inputs[..., :1]) * np.reshape(weights or 1.0, (-1, 1, 1))
+    with np.errstate(invalid="ignore"):
+        return (np.nan_to_num(inputs) * answering).sum(axis=0) / answering.sum(axis=0)
+
+
+def evidence(inputs: np.ndarray) -> np.ndarray:
+    """Centred log probabilities, (members, n, k). A member that abstains is given the mean of the others."""
+    logs = np.log(inputs + PROBABILITY_FLOOR)
+    logs -= logs.mean(axis=-1, keepdims=True)
+    return np.where(np.isnan(logs), average(logs), logs)
+
+
+def disease_score(probabilities: np.ndarray) -> np.ndarray:
+    return probabilities[:, 1:].sum(axis=1)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    return normalise(np.exp(logits - logits.max(axis=-1, keepdims=True)))
+
+
+def normalise(values: np.ndarray) -> np.ndarray:
+    return values / values.sum(axis=-1, keepdims=True)
