@@ -19,7 +19,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_TABLE_BYTES = 200_000_000  # for a workbook, once unpacked
 TITLE_ROWS = 50  # how far down the header may stand
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode text" and plain "CSV"
+ENCODINGS = ["utf-8", "windows-1252"]  # Excel's "CSV UTF-8" and plain "CSV"; its UTF-16 is told by a byte-order mark
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "?"}
 
 Grid = list[tuple[int, list[str]]]  # line number, cells
@@ -129,9 +129,9 @@ def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
     if zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm"):
         yield from _sheets(path)
         return
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    text = str(from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best() or "\0")
+    text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise GfuseError(f"{path} is not a text table. Save it as CSV UTF-8 or as XLSX")
     head = "".join(islice(io.StringIO(text, newline=""), TITLE_ROWS))
