@@ -1,0 +1,26 @@
+"""Random changes of a square crop that leave its diagnosis as it is."""
+
+import cv2
+import numpy as np
+
+
+def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, degrees: float = 15) -> np.ndarray:
+    """Scale, shift, rotate and mirror."""
+    side = len(crop)
+    centre = (side - 1) / 2
+    matrix = cv2.getRotationMatrix2D((centre, centre), generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1))
+    matrix[:, 2] += generator.uniform(-0.04, 0.04, 2) * side
+    moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    flips = [axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5]
+    return np.ascontiguousarray(np.flip(moved, flips))
+
+
+def change_camera(crop: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Another camera's resolution, tint, tone curve and grain."""
+    side = len(crop)
+    small = round(side * np.exp(generator.uniform(np.log(0.25), 0)))
+    pixels = cv2.resize(crop, (small, small), interpolation=cv2.INTER_AREA) / np.float32(255)
+    pixels = pixels ** np.exp(generator.normal(0, 0.2) + generator.normal(0, 0.12, 3)).astype(np.float32)
+    pixels = pixels * np.exp(generator.normal(0, 0.1, 3)).astype(np.float32)
+    pixels += generator.standard_normal(pixels.shape, np.float32) * generator.uniform(0, 0.012)
+    return (cv2.resize(pixels, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) * 255).round().astype(np.uint8)
