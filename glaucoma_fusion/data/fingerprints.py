@@ -16,15 +16,20 @@ import numpy as np
 
 from glaucoma_fusion.data.images import Photo
 
-SIDE = 96  # of the picture of fine detail
+SIDE = 96
+# Pairs of blurs, in pixels of SIDE: vessels, then shading. Behind a dense cataract the finest thing in sight is dust on
+# the lens, which all eyes at that camera share; their shading tells them apart.
+SCALES = ((0.8, 2.0), (2.5, 6.0))
 FREQUENCIES = 40  # cosine terms kept along each axis
-BITS = 256
-MAX_DISTANCE = 56  # differing bits, for a copy
+BITS = 256  # for each scale
+MAX_DISTANCE = 90  # differing bits over both scales, for a copy
 BANDS = 128  # rounds of bucketing in FingerprintIndex.pairs
 
-# A hash has one 64-bit word for each parity of (row, column) frequency. Mirroring negates the odd frequencies along
-# one axis, so it inverts two of the words: these masks give the hashes of all four mirror images.
-MIRRORS = np.array([[0, 0, 0, 0], [0, 1, 0, 1], [0, 0, 1, 1], [0, 1, 1, 0]], "<u8") * np.uint64(2**64 - 1)
+# Each scale has one 64-bit word for each parity of (row, column) frequency. Mirroring negates the odd frequencies
+# along one axis, so it inverts two of the words: these masks give the hashes of all four mirror images.
+MIRRORS = np.array([[0, 0, 0, 0] * 2, [0, 1, 0, 1] * 2, [0, 0, 1, 1] * 2, [0, 1, 1, 0] * 2], "<u8") * np.uint64(
+    2**64 - 1
+)
 
 
 @dataclass(frozen=True)
@@ -37,36 +42,48 @@ class Fingerprint:
     @classmethod
     def from_text(cls, text: str) -> "Fingerprint":
         bits = base64.b64decode(text, validate=True)
-        if len(bits) != 2 * BITS // 8:
+        if len(bits) != 2 * len(SCALES) * BITS // 8:
             raise ValueError(f"{text!r} is not a fingerprint")
         return cls(bits)
 
 
 def fingerprint(photo: Photo) -> Fingerprint:
-    terms = cv2.dct(_detail(photo.pixels))[:FREQUENCIES, :FREQUENCIES]
+    field = _lit_field(photo.pixels)
+    spectra = [cv2.dct(_detail(field, *blurs))[:FREQUENCIES, :FREQUENCIES] for blurs in SCALES]
     signs = [
-        _projections()[2 * row + column] @ view[row::2, column::2].ravel() > 1e-3
-        for view in (terms, terms.T)
+        _projections()[2 * row + column] @ (terms.T if transposed else terms)[row::2, column::2].ravel() > 0.01
+        for transposed in (False, True)
+        for terms in spectra
         for row in (0, 1)
         for column in (0, 1)
     ]
     return Fingerprint(np.packbits(signs).tobytes())
 
 
-def _detail(pixels: np.ndarray) -> np.ndarray:
-    """float32 (SIDE, SIDE): the lit field's fine detail at even contrast, fading out before the field's edge."""
+def _lit_field(pixels: np.ndarray) -> np.ndarray:
+    """float32 (SIDE, SIDE): the brightness of the picture without its black border."""
     small = cv2.resize(pixels, (256, 256), interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32)
     lit = grey > 0.15 * np.percentile(grey[::4, ::4], 90)
     rows, columns = np.flatnonzero(lit.mean(axis=1) > 0.15), np.flatnonzero(lit.mean(axis=0) > 0.15)
     if len(rows) and len(columns):
         grey = grey[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    field = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    detail = cv2.GaussianBlur(field, (0, 0), 0.8) - cv2.GaussianBlur(field, (0, 0), 2.0)
-    contrast = np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 4.0)) + 0.3  # the floor keeps flat parts' noise down
+    return cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+
+
+def _detail(field: np.ndarray, narrow: float, wide: float) -> np.ndarray:
+    """What lies between two widths of blur, at even contrast, fading out before the field's edge."""
     axis = np.linspace(-1, 1, SIDE, dtype=np.float32)
-    window = np.clip((0.9 - np.hypot(axis[:, None], axis)) / 0.15, 0, 1)
-    return detail / contrast * window
+    radius = np.hypot(axis[:, None], axis)
+    inside = (radius < 0.93).astype(np.float32)
+
+    def blur(values: np.ndarray, sigma: float) -> np.ndarray:
+        weight = np.maximum(cv2.GaussianBlur(inside, (0, 0), sigma), 1e-6)
+        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / weight
+
+    detail = blur(field, narrow) - blur(field, wide)
+    contrast = np.sqrt(blur(detail**2, 2 * wide)) + 0.3  # the floor keeps the noise of flat parts down
+    return detail / contrast * np.clip((0.9 - radius) / 0.15, 0, 1)
 
 
 @cache
@@ -78,13 +95,12 @@ def _projections() -> np.ndarray:
 
 
 def _words(fingerprints: Iterable[Fingerprint]) -> np.ndarray:
-    """uint64 (n, 2, 4): upright and transposed."""
-    return np.frombuffer(b"".join(each.bits for each in fingerprints), "<u8").reshape(-1, 2, 4)
+    """uint64 (n, 2, 8): upright and transposed."""
+    return np.frombuffer(b"".join(each.bits for each in fingerprints), "<u8").reshape(-1, 2, 8)
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    counts = np.bitwise_count(first ^ second).astype(np.int16)
-    return counts[..., 0] + counts[..., 1] + counts[..., 2] + counts[..., 3]
+    return np.einsum("...i->...", np.bitwise_count(first ^ second), dtype=np.int16)
 
 
 class FingerprintIndex:
@@ -94,8 +110,8 @@ class FingerprintIndex:
 
     def distances(self, query: Fingerprint) -> np.ndarray:
         """Differing bits to each entry, under the best of the eight turns and mirrorings of `query`."""
-        views = (_words([query])[0, :, None] ^ MIRRORS).reshape(8, 1, 4)
-        return np.where(self._detailed & any(query.bits), _distance(views, self._words[:, 0]).min(axis=0), BITS)
+        views = (_words([query])[0, :, None] ^ MIRRORS).reshape(8, 1, 8)
+        return np.where(self._detailed & any(query.bits), _distance(views, self._words[:, 0]).min(axis=0), 2 * BITS)
 
     def find(self, query: Fingerprint) -> int | None:
         """The position of the closest copy of `query`, if there is one."""
@@ -109,13 +125,14 @@ class FingerprintIndex:
         """
         positions = np.flatnonzero(self._detailed)
         words, first, inverse = np.unique(
-            self._words[positions].reshape(-1, 8), axis=0, return_index=True, return_inverse=True
+            self._words[positions].reshape(-1, 16), axis=0, return_index=True, return_inverse=True
         )
         owners = positions[first]
         found = {(int(a), int(b)) for a, b in zip(owners[inverse.ravel()], positions, strict=True) if a != b}
         count = len(words)
-        views = words.reshape(count, 2, 4).transpose(1, 0, 2).reshape(2 * count, 4)  # upright ones first
-        planes = np.ascontiguousarray(np.unpackbits(np.vstack([views, MIRRORS]).view(np.uint8), axis=1).T)
+        views = words.reshape(count, 2, 8).transpose(1, 0, 2).reshape(2 * count, 8)  # upright ones first
+        fine = np.vstack([views, MIRRORS])[:, :4].copy()  # shading is too alike between eyes to spread the buckets
+        planes = np.ascontiguousarray(np.unpackbits(fine.view(np.uint8), axis=1).T)
         width = count.bit_length() + 1
         generator = np.random.default_rng(0)
         for _ in range(BANDS):

@@ -129,6 +129,8 @@ def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
     if zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm"):
         yield from _sheets(path)
         return
+    if path.stat().st_size == 0:
+        return
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
