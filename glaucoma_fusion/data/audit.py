@@ -1,0 +1,196 @@
+"""What would make a score on this data untrustworthy: copies, patients, conflicting labels and shortcuts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+
+from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
+from glaucoma_fusion.data.images import Photo
+from glaucoma_fusion.data.samples import Dataset, Eye
+from glaucoma_fusion.data.shortcuts import Shortcut, find_shortcuts
+from glaucoma_fusion.data.wording import counted, some
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """All that the audit needs of one file. It depends on the file's bytes alone, so it can be cached by digest."""
+
+    digest: str
+    width: int
+    height: int
+    grey: bool
+    colour: tuple[float, ...]  # mean red, green and blue, 0 to 255
+    fingerprint: Fingerprint
+    patient: str | None = None  # from DICOM, hashed
+    eye: Eye | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"colour": list(self.colour), "fingerprint": self.fingerprint.to_text()}
+
+    @classmethod
+    def from_json(cls, value: Mapping[str, Any]) -> "ImageFacts":
+        return cls(
+            **{**value, "colour": tuple(value["colour"]), "fingerprint": Fingerprint.from_text(value["fingerprint"])}
+        )
+
+
+@dataclass(frozen=True)
+class Copies:
+    images: tuple[str, ...]
+    labels: tuple[str, ...]
+    exact: bool  # the same bytes
+
+    @property
+    def conflicting(self) -> bool:
+        return len(set(self.labels)) > 1
+
+
+@dataclass(frozen=True)
+class Audit:
+    groups: tuple[str, ...]  # for each sample; numbered, so that no patient id reaches an output
+    classes: Mapping[str, int]  # images in each
+    sources: Mapping[str, int]
+    patients: int
+    without_patient: int  # images
+    grey: int
+    copies: tuple[Copies, ...]
+    shortcuts: tuple[Shortcut, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # on how the data was read
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # image: reason
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "images": len(self.groups),
+            "classes": dict(self.classes),
+            "sources": dict(self.sources),
+            "patients": self.patients,
+            "without_patient": self.without_patient,
+            "groups": len(set(self.groups)),
+            "grey": self.grey,
+            "unreadable": dict(self.unreadable),
+            "copies": [
+                {
+                    "images": list(each.images),
+                    "labels": list(each.labels),
+                    "exact": each.exact,
+                    "conflicting": each.conflicting,
+                }
+                for each in self.copies
+            ],
+            "shortcuts": {each.cue: each.auc for each in self.shortcuts},
+            "warnings": list(self.warnings),
+            "notes": list(self.notes),
+        }
+
+
+def inspect(photo: Photo) -> ImageFacts:
+    colour = tuple(round(value, 2) for value in cv2.mean(photo.pixels)[:3])
+    return ImageFacts(
+        photo.digest, photo.width, photo.height, photo.grey, colour, fingerprint(photo), photo.patient, photo.eye
+    )
+
+
+def audit(dataset: Dataset, facts: Sequence[ImageFacts]) -> Audit:
+    """Join copies and patients into groups, and look for leaks. `facts` has an entry for each sample."""
+    samples = dataset.samples
+    copy_links = (
+        _links(each.digest or None for each in facts) + FingerprintIndex(each.fingerprint for each in facts).pairs()
+    )
+    given = [sample.patient for sample in samples]
+    recorded = [each.patient and (sample.source, each.patient) for sample, each in zip(samples, facts, strict=True)]
+    patient_links = _links(given) + _links(recorded)
+    known = [bool(first or second) for first, second in zip(given, recorded, strict=True)]
+    patients = {root for root, has in zip(_components(len(samples), patient_links), known, strict=True) if has}
+    roots = _components(len(samples), copy_links + patient_links)
+    numbers = {root: number for number, root in enumerate(dict.fromkeys(roots), 1)}
+    groups = tuple(f"g{numbers[root]}" for root in roots)
+
+    alike = defaultdict(list)
+    for index, root in enumerate(_components(len(samples), copy_links)):
+        alike[root].append(index)
+    copies = tuple(
+        Copies(
+            tuple(samples[index].image for index in members),
+            tuple(samples[index].label or "" for index in members),
+            len({facts[index].digest for index in members}) == 1,
+        )
+        for members in alike.values()
+        if len(members) > 1
+    )
+    sizes, colours = np.array([(each.width, each.height) for each in facts]), np.array([each.colour for each in facts])
+    shortcuts = tuple(find_shortcuts(dataset, groups, sizes, colours))
+    counts = Counter(sample.label for sample in samples)
+    grey = sum(each.grey for each in facts)
+    return Audit(
+        groups=groups,
+        classes={name: counts[name] for name in dataset.classes},
+        sources=dict(Counter(sample.source for sample in samples)),
+        patients=len(patients),
+        without_patient=known.count(False),
+        grey=grey,
+        copies=copies,
+        shortcuts=shortcuts,
+        warnings=(*_leaks(dataset, groups, copies, known.count(False)), *_biases(shortcuts, grey, len(samples))),
+        notes=dataset.notes,
+    )
+
+
+def _links(keys: Iterable[Hashable | None]) -> list[tuple[int, int]]:
+    """A link from each position to the first that has its key."""
+    first: dict[Hashable, int] = {}
+    return [(first.setdefault(key, index), index) for index, key in enumerate(keys) if key is not None]
+
+
+def _components(count: int, links: Sequence[tuple[int, int]]) -> list[int]:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts, ends = np.array(links, np.int32).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].tolist() if count else []
+
+
+def _leaks(dataset: Dataset, groups: Sequence[str], copies: Sequence[Copies], without_patient: int) -> list[str]:
+    warnings = []
+    if copies:
+        sets = some((" = ".join(each.images[:3]) for each in copies), 3)
+        warnings.append(f"Copies of {counted(len(copies), 'photograph')} were found, and will share a fold: {sets}.")
+    if conflicts := [each for each in copies if each.conflicting]:
+        sets = some(
+            (" = ".join(f"{a} ({b})" for a, b in zip(each.images, each.labels, strict=True)) for each in conflicts), 3
+        )
+        warnings.append(f"Copies of {counted(len(conflicts), 'photograph')} have conflicting labels: {sets}.")
+    if without_patient:
+        warnings.append(
+            f"No patient is known for {counted(without_patient, 'image')}, so two eyes of a person may fall into "
+            "different folds and raise the score."
+        )
+    splits = defaultdict(set)
+    for sample, group in zip(dataset.samples, groups, strict=True):
+        if sample.split:
+            splits[group].add(sample.split)
+    if spanning := [
+        sample.image for sample, group in zip(dataset.samples, groups, strict=True) if len(splits[group]) > 1
+    ]:
+        warnings.append(
+            f"The data's own split leaks: {counted(len(spanning), 'image')} share a patient or a photograph across it "
+            f"({some(spanning, 3)}). With --split published, none of them is scored."
+        )
+    return warnings
+
+
+def _biases(shortcuts: Sequence[Shortcut], grey: int, count: int) -> list[str]:
+    warnings = []
+    if strong := [f"{each.cue} (AUC {each.auc:.2f})" for each in shortcuts if each.strong]:
+        warnings.append(
+            f"Shortcut: the label can be told without looking at the eye, from the image's {', '.join(strong)} alone. "
+            "A score on this data may not hold elsewhere."
+        )
+    if 0 < grey < count:
+        warnings.append(f"Grey (red-free) photographs are mixed with colour ones: {grey:,} of {count:,}.")
+    return warnings

@@ -1,0 +1,205 @@
+"""From the labels that the data has to the classes of a task, or of a trained run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from glaucoma_fusion.data.samples import Dataset, Sample, Task
+from glaucoma_fusion.data.vocabulary import (
+    canonical,
+    is_glaucoma,
+    is_healthy,
+    is_other_disease,
+    meanings,
+    order_classes,
+    spelling,
+)
+from glaucoma_fusion.data.wording import bullets, counted, some
+from glaucoma_fusion.errors import GfuseError, UsageError
+
+__all__ = ["apply_task", "as_labelled", "canonical", "is_glaucoma", "is_healthy", "match_classes", "order_classes"]
+
+STAGES = ("normal", "early", "advanced")
+CLINICAL_STAGES = {"early": "early", "moderate": "advanced", "advanced": "advanced"}
+
+CdrStage = Callable[[Sample], str | None]  # one of STAGES, or None where no CDR can be had
+
+
+def apply_task(
+    samples: Sequence[Sample],
+    task: Task = "labels",
+    keep: Sequence[str] | None = None,
+    healthy: str | None = None,
+    cdr_stage: CdrStage | None = None,
+) -> Dataset:
+    """The data to train on: at least two classes. `keep` and `healthy` are the options --classes and --healthy."""
+    if task == "labels":
+        dataset = as_labelled(samples, keep, healthy)
+    elif task == "binary":
+        dataset = _binary(samples, keep, healthy)
+    elif task == "stages":
+        dataset = _stages(samples, keep, healthy, cdr_stage)
+    else:
+        raise UsageError(f"the task is {task!r}; it must be labels, binary or stages")
+    present = tuple(name for name in dataset.classes if any(sample.label == name for sample in dataset.samples))
+    if len(present) < 2:
+        raise GfuseError(f"the data has only one class ({some(present)}), and training needs at least two")
+    absent = [f"No image is in the class {name}." for name in dataset.classes if name not in present]
+    return Dataset(dataset.samples, present, (*dataset.notes, *absent))
+
+
+def as_labelled(samples: Sequence[Sample], keep: Sequence[str] | None = None, healthy: str | None = None) -> Dataset:
+    """The labels as they are. Names that mean the same become one class, under its most frequent name."""
+    kept, meant, notes = _select(samples, keep, healthy)
+    synonyms = defaultdict(list)
+    for label, _ in Counter(_labels(kept)).most_common():
+        synonyms[meant[label]].append(label)
+    notes += [
+        f"{some(names)} are taken as one class, {some(names[:1])}." for names in synonyms.values() if len(names) > 1
+    ]
+    first = synonyms["normal"][0] if "normal" in synonyms else None
+    classes = order_classes([names[0] for names in synonyms.values()], first)
+    if first is None and len(classes) > 1:
+        notes.append(f"No class is known to be healthy, so {some(classes[:1])} comes first. --healthy names another.")
+    if "glaucoma" in synonyms and synonyms.keys() & CLINICAL_STAGES.keys():
+        notes.append("Glaucoma without a stage is a class beside its stages. --task binary or stages joins them.")
+    return Dataset(_relabel(kept, {label: synonyms[meant[label]][0] for label in meant}), classes, tuple(notes))
+
+
+def match_classes(
+    samples: Sequence[Sample],
+    classes: Sequence[str],
+    task: Task = "labels",
+    keep: Sequence[str] | None = None,
+    healthy: str | None = None,
+    cdr_stage: CdrStage | None = None,
+) -> Dataset:
+    """New data under the classes of a trained run, for evaluation. Some of the classes may have no image."""
+    if task == "stages":
+        staged = _stages(samples, keep, healthy, cdr_stage)
+        kept, meant, notes = list(staged.samples), meanings(_labels(staged.samples)), list(staged.notes)
+    else:
+        kept, meant, notes = _select(samples, keep, healthy)
+    known = {meaning: name for name, meaning in meanings(classes).items()}
+    if len(classes) == 2 and not is_glaucoma(classes[0]) and not is_other_disease(classes[0]):
+        known.setdefault("normal", classes[0])  # named by --healthy in training
+    spelled = {spelling(name): name for name in classes}
+    unstaged = known.get("glaucoma") if not known.keys() & CLINICAL_STAGES.keys() else None
+    names = {}
+    for label, meaning in meant.items():
+        name = None if healthy and meaning != canonical(label) else spelled.get(spelling(label))
+        names[label] = name or known.get(meaning) or (unstaged if _glaucomatous(label, meaning) else None) or ""
+    unknown = [label for label, name in names.items() if not name]
+    if unknown:
+        usable = ",".join(label for label, name in names.items() if name)
+        raise UsageError(
+            f"the model does not know the label {some(unknown, 20)}: its classes are {some(classes, 20)}. "
+            + (f"Leave the rest out with --classes {some([usable])}, or rename them" if usable else "Rename the labels")
+        )
+    notes += [f"{some([label])} is scored as {some([name])}." for label, name in names.items() if label != name]
+    return Dataset(_relabel(kept, names), tuple(classes), tuple(notes))
+
+
+def _labels(samples: Sequence[Sample]) -> list[str]:
+    bare = [sample.image for sample in samples if sample.label is None]
+    if bare:
+        raise GfuseError(
+            f"no diagnosis is given for {counted(len(bare), 'image')} ({some(bare, 3)}). "
+            "Give a table with the columns image and label, or use --task stages"
+        )
+    return [sample.label or "" for sample in samples]
+
+
+def _relabel(samples: Sequence[Sample], names: dict[str, str]) -> tuple[Sample, ...]:
+    return tuple(replace(sample, label=names[label]) for sample, label in zip(samples, _labels(samples), strict=True))
+
+
+def _glaucomatous(label: str, meaning: str) -> bool:
+    return meaning == canonical(label) and is_glaucoma(label)
+
+
+def _select(
+    samples: Sequence[Sample], keep: Sequence[str] | None, healthy: str | None
+) -> tuple[list[Sample], dict[str, str], list[str]]:
+    """The samples that --classes keeps, the meaning of each of their labels, and a note on the others."""
+    counts = Counter(sample.label for sample in samples if sample.label is not None)
+    meant = meanings(counts, healthy)
+    if not keep:
+        return list(samples), meant, []
+    wanted = set()
+    for name in keep:
+        found = {meaning for label, meaning in meant.items() if spelling(label) == spelling(name)}
+        found = found or {canonical(name)} & set(meant.values())
+        if not found and canonical(name) == "glaucoma":
+            found = {meaning for label, meaning in meant.items() if _glaucomatous(label, meaning)}
+        if not found:
+            raise UsageError(f"--classes names {some([name])}, but the labels are {some(counts, 20)}")
+        wanted |= found
+    meant = {label: meaning for label, meaning in meant.items() if meaning in wanted}
+    dropped = [f"{count:,} {label}" for label, count in counts.items() if label not in meant]
+    kept = [sample for sample in samples if sample.label in meant or sample.label is None]
+    return kept, meant, [f"Images left out by --classes: {some(dropped, 20)}."] if dropped else []
+
+
+def _diseased(meant: dict[str, str], task: str, chosen: bool) -> list[str]:
+    """The labels that count as glaucoma. One of unknown meaning does so only if the user has chosen it."""
+    others = [label for label, meaning in meant.items() if meaning != "normal" and not _glaucomatous(label, meaning)]
+    refused = [label for label in others if is_other_disease(label) or not chosen]
+    if others and "normal" not in meant.values() and not any(map(is_other_disease, others)):
+        raise UsageError(f"cannot tell which of {some(meant, 20)} is the healthy class. Name it with --healthy")
+    if refused:
+        usable = ",".join(
+            label for label in meant if not is_other_disease(label) and (label not in refused or len(meant) == 2)
+        )
+        raise UsageError(
+            f"--task {task} is about glaucoma, but the data also has {some(refused, 20)}. "
+            f"Name the labels to keep, as in --classes {some([usable])}"
+        )
+    return [label for label, meaning in meant.items() if meaning != "normal"]
+
+
+def _binary(samples: Sequence[Sample], keep: Sequence[str] | None, healthy: str | None) -> Dataset:
+    kept, meant, notes = _select(samples, keep, healthy)
+    diseased = _diseased(meant, "binary", bool(keep) or (healthy is not None and len(meant) == 2))
+    if any(label != "glaucoma" for label in diseased):
+        notes.append(f"Counted as glaucoma: {some(diseased, 20)}.")
+    names = {label: "glaucoma" if label in diseased else "normal" for label in meant}
+    return Dataset(_relabel(kept, names), ("normal", "glaucoma"), tuple(notes))
+
+
+def _stages(
+    samples: Sequence[Sample], keep: Sequence[str] | None, healthy: str | None, cdr_stage: CdrStage | None
+) -> Dataset:
+    kept, meant, notes = _select(samples, keep, healthy)
+    _diseased(meant, "stages", bool(keep))
+    meaning = [meant.get(sample.label or "") for sample in kept]
+    graded = {sample.source for sample, each in zip(kept, meaning, strict=True) if each in CLINICAL_STAGES}
+    staged, failed = [], []
+    moves: Counter[tuple[str, bool]] = Counter()  # of eyes staged by CDR: (diagnosis, whether the stage is normal)
+    for sample, each in zip(kept, meaning, strict=True):
+        stage = ({"normal": "normal"} | CLINICAL_STAGES).get(each or "") if sample.source in graded else None
+        if stage is None:
+            stage = cdr_stage(sample) if cdr_stage else None
+            moves["none" if each is None else "healthy" if each == "normal" else "glaucoma", stage == "normal"] += 1
+        if stage is None:
+            failed.append(sample.image)
+        staged.append(replace(sample, label=stage))
+    if failed:
+        raise GfuseError(
+            f"no stage for {counted(len(failed), 'image')}: the label holds none, and there is no CDR. "
+            f"Give masks for these, or remove them:{bullets(failed)}"
+        )
+    if "moderate" in meaning:
+        notes.append("Moderate glaucoma is counted as advanced.")
+    if moves:
+        notes.append(
+            f"The stages of {counted(moves.total(), 'image')} come from the area cup-to-disc ratio"
+            f"{', and are joined with clinical stages' if graded else ''}. A stage from CDR is not a clinical stage."
+        )
+    ill, well = (moves[name, True] + moves[name, False] for name in ("glaucoma", "healthy"))
+    if ill or well:
+        notes.append(
+            f"These stages replace the diagnoses: they call {moves['glaucoma', True]} of {ill} glaucoma eyes normal, "
+            f"and {moves['healthy', False]} of {well} healthy eyes early or advanced."
+        )
+    return Dataset(tuple(staged), STAGES, tuple(notes))
