@@ -8,7 +8,9 @@ def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, de
     """Scale, shift, rotate and mirror."""
     side = len(crop)
     centre = (side - 1) / 2
-    matrix = cv2.getRotationMatrix2D((centre, centre), generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1))
+    matrix = cv2.getRotationMatrix2D(
+        (centre, centre), generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1)
+    )
     matrix[:, 2] += generator.uniform(-0.04, 0.04, 2) * side
     moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     flips = [axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5]

@@ -15,6 +15,8 @@ View = Literal["disc", "field"]
 
 CROP_SIDE = 300  # pixels; each network shrinks this to its own input
 DISC_SCALE = 1.5  # side of a disc crop, in disc diameters
+NO_DISC = "no optic disc visible"
+KIND_NAMES = {"field": "whole-field photograph", "crop": "disc crop"}
 
 
 @dataclass(frozen=True)
@@ -41,5 +43,55 @@ def resize(square: np.ndarray, side: int) -> np.ndarray:
 def even_colour(crop: np.ndarray) -> np.ndarray:
     """Give every crop the same mean colour and contrast, which tell more of the camera than of the eye."""
     mean, deviation = (value.ravel() for value in cv2.meanStdDev(crop))
-    levels = (np.arange(256)[:, None] - mean) / (deviation + 3) * 48 + (160, 112, 80)
+    levels = (np.arange(256)[:, None] - mean) / (deviation + 3) * 42 + (150, 110, 85)
     return cv2.LUT(crop, levels.clip(0, 255).round().astype(np.uint8)[None])
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What anatomy makes of a photograph, small enough to keep for every training image."""
+
+    is_fundus: bool
+    kind: str  # "field" or "crop"
+    frames: dict[View, Frame]  # without "disc" where none shows
+    measurements: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a run shows photographs to its members. It is saved with the run."""
+
+    scale: float = DISC_SCALE
+    even_colour: bool = True
+    screened: bool = True  # False if the training pictures were themselves not taken for fundus photographs
+    kinds: tuple[str, ...] = ("field", "crop")  # those that the whole-field members learned from
+
+    def frames(self, anatomy: Anatomy) -> dict[View, Frame]:
+        field, disc = anatomy.field.square, anatomy.disc
+        frames: dict[View, Frame] = {"field": _around(field.x, field.y, field.side)}
+        if disc:
+            frames["disc"] = _around(disc.x, disc.y, disc.diameter * self.scale)
+        return frames
+
+    def crop(self, pixels: np.ndarray, frame: Frame, view: View) -> np.ndarray:
+        if view == "field":  # its colour and haze are signs of disease, as of cataract
+            return cut(pixels, frame, cv2.BORDER_CONSTANT)
+        return cut(pixels, frame)
+
+    def finish(self, crop: np.ndarray, view: View) -> np.ndarray:
+        """The last step, which in training comes after augmentation."""
+        return even_colour(crop) if self.even_colour and view == "disc" else crop
+
+    def refusal(self, sighting: Sighting, view: View) -> str | None:
+        """Why members of this view must abstain, if they must."""
+        if self.screened and not sighting.is_fundus:
+            return "not a fundus photograph"
+        if view not in sighting.frames:
+            return NO_DISC
+        if view == "field" and sighting.kind not in self.kinds:
+            return f"a {KIND_NAMES[sighting.kind]}, but the model learned from {KIND_NAMES[self.kinds[0]]}s"
+        return None
+
+
+def _around(x: float, y: float, side: float) -> Frame:
+    return Frame(float(x - side / 2), float(y - side / 2), float(side))

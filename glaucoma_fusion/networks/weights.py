@@ -30,6 +30,10 @@ class Weights:
     revision: str  # the hub's commit, a file's SHA-256, or the seed
     path: Path | None = None
 
+    @property
+    def seed(self) -> int:
+        return int(self.revision) if self.kind == "random" else 0
+
     def tensors(self) -> Tensors | None:
         return read_tensors(self.path) if self.path else None
 
@@ -40,7 +44,7 @@ class Weights:
 def resolve(backbone: Backbone, choice: str | None = None, seed: int = 0) -> Weights:
     """Find the weights, and download them if need be. `choice` is a file, "none", or None for the published ones."""
     if choice == "none":
-        return Weights("random", "none", f"seed {seed}")
+        return Weights("random", "none", str(seed))
     if choice is None and backbone.hub:
         return from_hub(backbone, backbone.revision)
     path = Path(choice).expanduser() if choice else DISTILLED / f"{backbone.name}.safetensors"

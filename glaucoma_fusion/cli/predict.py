@@ -1,0 +1,36 @@
+import sys
+from pathlib import Path
+
+import click
+
+from glaucoma_fusion.cli.options import device_option, json_option, operating_point_options, print_json, run_option
+
+
+@click.command("predict")
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="INPUT...")
+@run_option
+@operating_point_options
+@device_option
+@json_option
+def command(
+    inputs: tuple[Path, ...],
+    run: Path | None,
+    specificity: float | None,
+    prevalence: float | None,
+    device: str,
+    as_json: bool,
+) -> None:
+    """Diagnose photographs, as CSV.
+
+    INPUT is an image, a folder, or a table with the column image. Exits with 1 if a file cannot be read.
+    """
+    from glaucoma_fusion.data.spreadsheet import csv_writer
+    from glaucoma_fusion.prediction import predict
+
+    answers = predict(inputs, run, specificity=specificity, prevalence=prevalence, device=device)
+    if as_json:
+        print_json([answer.to_json() for answer in answers])
+    else:
+        csv_writer(sys.stdout).writerows(answers.table())
+    if failed := sum(answer.failed for answer in answers):
+        raise click.ClickException(f"{failed} of {len(answers)} files could not be read; their status says why.")

@@ -1,0 +1,61 @@
+"""A photograph, read and examined, as the members meet it."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from glaucoma_fusion.anatomy.analysis import Anatomy, analyse
+from glaucoma_fusion.anatomy.measurements import Measurements, measure_photo
+from glaucoma_fusion.anatomy.screening import screen
+from glaucoma_fusion.data.images import Photo, read_photo
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.errors import UnreadableImage
+from glaucoma_fusion.members.views import Frame, Framing, Sighting, View
+from glaucoma_fusion.runtime import cores
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    sample: Sample
+    photo: Photo | None = None  # None if the file cannot be read
+    anatomy: Anatomy | None = None
+    measurements: Measurements | None = None
+    sighting: Sighting | None = None
+    frames: dict[View, Frame] = field(default_factory=dict)  # of the views that members may answer from
+    crops: dict[View, np.ndarray] = field(default_factory=dict)
+    refusal: str | None = None  # why a view is missing
+
+
+def examine(sample: Sample, framing: Framing, views: Collection[View] = ()) -> Case:
+    try:
+        photo = read_photo(sample.path)
+    except UnreadableImage as error:
+        return Case(sample, refusal=error.reason)
+    anatomy = analyse(photo, sample.eye or photo.eye)
+    measurements = measure_photo(photo, anatomy)
+    sighting = Sighting(screen(photo).is_fundus, anatomy.kind, framing.frames(anatomy), asdict(measurements))
+    refusals = {view: framing.refusal(sighting, view) for view in sorted(views)}
+    frames = {view: sighting.frames[view] for view, refusal in refusals.items() if not refusal}
+    crops = {view: framing.finish(framing.crop(photo.pixels, frame, view), view) for view, frame in frames.items()}
+    return Case(
+        sample, photo, anatomy, measurements, sighting, frames, crops, next(filter(None, refusals.values()), None)
+    )
+
+
+def in_threads(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """Results in order, with only a few held at a time."""
+    with ThreadPoolExecutor(cores()) as pool:
+        pending: deque[Future[B]] = deque()
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * cores():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

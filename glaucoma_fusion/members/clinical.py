@@ -1,0 +1,32 @@
+"""The member that reads measurements of the optic nerve head, with age and sex where they are known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.members.cases import Case
+from glaucoma_fusion.members.head import Head
+from glaucoma_fusion.members.views import Sighting, View
+
+GEOMETRY = ("cdr_vertical", "cdr_horizontal", "cdr_area")
+APPEARANCE = ()
+PERSON = ("age", "female")
+FEATURES = (*GEOMETRY, *APPEARANCE, *PERSON)
+
+
+def clinical_features(names: Sequence[str], sample: Sample, sighting: Sighting) -> np.ndarray:
+    """NaN where a value is unknown."""
+    known = {**sighting.measurements, "age": sample.age, "female": sample.sex and sample.sex == "female"}
+    return np.array([known.get(name) for name in names], float)
+
+
+@dataclass(frozen=True, eq=False)
+class ClinicalMember:
+    names: Sequence[str]
+    head: Head
+    view: View = "disc"
+
+    def features(self, cases: Sequence[Case]) -> np.ndarray:
+        return np.array([clinical_features(self.names, c.sample, c.sighting) for c in cases if c.sighting])

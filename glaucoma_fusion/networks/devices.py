@@ -1,0 +1,27 @@
+"""Choosing between CPU and GPU."""
+
+import shutil
+from typing import Literal
+
+from glaucoma_fusion.errors import GfuseError, UsageError
+
+Device = Literal["cpu", "gpu"]
+DEVICES = ("auto", "cpu", "gpu")
+
+
+def choose_device(choice: str) -> Device:
+    if choice not in DEVICES:
+        raise UsageError(f"the device must be one of {', '.join(DEVICES)}, not {choice!r}")
+    if choice == "cpu" or (choice == "auto" and not shutil.which("nvidia-smi")):  # spares the import of Keras
+        return "cpu"
+    from glaucoma_fusion.networks.backend import gpus, keras
+
+    if not gpus():
+        if choice == "auto":
+            return "cpu"
+        raise GfuseError("--device gpu: Keras sees no GPU. Check the driver, and install gfuse with its `gpu` extra.")
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        tf.config.experimental.enable_op_determinism()
+    return "gpu"

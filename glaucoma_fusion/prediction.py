@@ -1,0 +1,160 @@
+"""Answers for new photographs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.anatomy.quality import quality_flags
+from glaucoma_fusion.anatomy.staging import cupping_of
+from glaucoma_fusion.data.labels import is_glaucoma
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.data.sources import Paths, load_inputs
+from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
+from glaucoma_fusion.members.cases import Case, examine, in_threads
+from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.views import NO_DISC
+from glaucoma_fusion.networks.devices import Device, choose_device
+from glaucoma_fusion.progress import track
+from glaucoma_fusion.runs import open_run
+
+EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
+BATCH = 16  # photographs in memory at a time
+GPU_FROM = 200  # photographs; with fewer, `auto` stays on the CPU, where no Keras has to start
+
+
+@dataclass(frozen=True)
+class Answer:
+    image: str
+    status: str  # "ok", or why there is no prediction
+    failed: bool = False  # the file could not be read
+    prediction: str | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)  # fused, by class
+    votes: dict[str, str] = field(default_factory=dict)  # by member; one that abstains is left out
+    members: dict[str, dict[str, float]] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
+    cdr_vertical: float | None = None
+    cdr_area: float | None = None
+    cupping: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Predictor:
+    """A run, loaded once. Without `run`, the ready model."""
+
+    def __init__(
+        self,
+        run: Path | str | None = None,
+        *,
+        specificity: float | None = None,
+        prevalence: float | None = None,
+        device: Device = "cpu",
+    ) -> None:
+        check_operating_point(specificity, prevalence)
+        self.run = open_run(run)
+        self.classes = self.run.classes
+        self.members = {name: self.run.member(name, device) for name in self.run.record["members"]}
+        self.networks = {name: m for name, m in self.members.items() if isinstance(m, NetworkMember)}
+        self._fuse = partial(self.run.fuser.apply, specificity=specificity, prevalence=prevalence)
+
+    def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
+        views = {member.view for member in self.members.values()}
+        cases = in_threads(partial(examine, framing=self.run.framing, views=views), samples)
+        while batch := list(islice(cases, BATCH)):
+            yield from zip(batch, self._answer_batch(batch), strict=True)
+
+    def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
+        probabilities = {name: np.full((len(cases), len(self.classes)), np.nan) for name in self.members}
+        unfamiliar = np.zeros(len(cases))  # the networks that say so, less those that do not
+        for name, member in self.members.items():
+            if rows := [row for row, case in enumerate(cases) if member.view in case.frames]:
+                features = member.features([cases[row] for row in rows])
+                probabilities[name][rows] = softmax(member.head.logits(features))
+                if name in self.networks:
+                    unfamiliar[rows] += np.where(member.head.unfamiliar(features), 1, -1 + 1e-6)
+        fused = self._fuse(probabilities)
+        for row, case in enumerate(cases):
+            index = fused.prediction[row]
+            if index == ABSTAINED or (case.refusal == NO_DISC and is_glaucoma(self.classes[index])):
+                yield Answer(case.sample.image, case.refusal or "no member could answer", failed=case.photo is None)
+                continue
+            members = {name: p[row] for name, p in probabilities.items() if not np.isnan(p[row, 0])}
+            votes = {name: self.classes[int(most_probable(p))] for name, p in members.items()}
+            cdr = case.anatomy.cdr if case.anatomy else None
+            yield Answer(
+                image=case.sample.image,
+                status="ok",
+                prediction=self.classes[index],
+                probabilities=self._by_class(fused.probabilities[row]),
+                votes=votes,
+                members={name: self._by_class(p) for name, p in members.items()},
+                flags=self._flags(case, fused.uncertain[row], len(set(votes.values())) > 1, unfamiliar[row] > 0),
+                cdr_vertical=cdr.vertical if cdr else None,
+                cdr_area=cdr.area if cdr else None,
+                cupping=cupping_of(cdr.area) if cdr else None,
+            )
+
+    def _by_class(self, probabilities: np.ndarray) -> dict[str, float]:
+        return dict(zip(self.classes, probabilities.tolist(), strict=True))
+
+    def _flags(self, case: Case, uncertain: bool, split: bool, unfamiliar: bool) -> tuple[str, ...]:
+        assert case.photo
+        raised = {
+            "uncertain": uncertain,
+            "members disagree": split,
+            "unlike the training images": unfamiliar,
+            "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record["data"]["grey"],
+            NO_DISC: case.refusal == NO_DISC,
+        }
+        return (*(flag for flag, is_raised in raised.items() if is_raised), *quality_flags(case.photo))
+
+
+def device_for(choice: str, photographs: int) -> Device:
+    return choose_device("cpu" if choice == "auto" and photographs < GPU_FROM else choice)
+
+
+class Answers(list[Answer]):
+    """A list of answers that knows the model's classes, even if no image got one."""
+
+    def __init__(self, answers: Iterable[Answer], classes: Sequence[str]) -> None:
+        super().__init__(answers)
+        self.classes = classes
+
+    def table(self) -> Iterator[list[object]]:
+        """The header, then a row per answer."""
+        yield ["image", "status", "prediction", *(f"p_{c}" for c in self.classes), *EXTRA_COLUMNS]
+        for a in self:
+            probabilities = [round(a.probabilities[c], 6) if a.probabilities else None for c in self.classes]
+            votes = a.votes and f"{list(a.votes.values()).count(str(a.prediction))} of {len(a.votes)}"
+            ratios = [None if ratio is None else round(ratio, 3) for ratio in (a.cdr_vertical, a.cdr_area)]
+            yield [
+                a.image,
+                a.status,
+                a.prediction,
+                *probabilities,
+                votes or None,
+                *ratios,
+                a.cupping,
+                " | ".join(a.flags),
+            ]
+
+
+def predict(
+    inputs: Paths,
+    run: Path | str | None = None,
+    *,
+    specificity: float | None = None,
+    prevalence: float | None = None,
+    device: str = "auto",
+) -> Answers:
+    """One answer per image, in input order. `inputs` are images, folders or tables."""
+    samples = load_inputs(inputs)
+    predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=device_for(device, len(samples)))
+    pairs = track(predictor.answers(samples), "predicting", len(samples))
+    return Answers((answer for _, answer in pairs), predictor.classes)

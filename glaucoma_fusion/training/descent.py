@@ -1,0 +1,84 @@
+"""Gradient descent, for the last block (`tuned`) or for every layer (`paper`)."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.progress import track
+from glaucoma_fusion.training.jobs import History
+from glaucoma_fusion.training.settings import Schedule
+
+# The model's inputs for some rows: augmented with the generator if there is one, and plain otherwise.
+Inputs = Callable[[np.ndarray, np.random.Generator | None], Any]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Rows with their wanted probabilities and their weights in the loss."""
+
+    rows: np.ndarray
+    wanted: np.ndarray  # (rows, classes)
+    weights: np.ndarray
+
+
+class Descent:
+    """One compiled model for all folds, so that memory stays flat and nothing is traced twice."""
+
+    def __init__(self, model: keras.Model, inputs: Inputs, schedule: Schedule) -> None:
+        self.model, self._inputs, self._schedule = model, inputs, schedule
+        options = {"momentum": 0.9} if schedule.optimizer == "sgd" else {}
+        optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
+        optimizer.build(model.trainable_variables)
+        model.compile(optimizer, keras.losses.CategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
+        self._start = [(variable, variable.numpy()) for variable in (*model.weights, *optimizer.variables)]
+
+    def reset(self) -> None:
+        for variable, value in self._start:
+            variable.assign(value)
+
+    def step(self, lesson: Lesson, batch: np.ndarray, generator: np.random.Generator) -> dict[str, float]:
+        """Returns the means since the metrics were last reset."""
+        wanted, weights = lesson.wanted[batch].astype(np.float32), lesson.weights[batch].astype(np.float32)
+        return self.model.train_on_batch(self._inputs(lesson.rows[batch], generator), wanted, weights, return_dict=True)
+
+    def fit(
+        self, lesson: Lesson, held_out: np.ndarray, truth: np.ndarray, generator: np.random.Generator, title: str
+    ) -> tuple[np.ndarray, History]:
+        """Train, and return the probabilities of the `held_out` rows after the last epoch."""
+        schedule, history = self._schedule, History()
+        per_epoch = math.ceil(len(lesson.rows) / schedule.batch_size)
+        total = per_epoch * schedule.epochs
+        probabilities = np.empty((0, lesson.wanted.shape[1]))
+        for step, batch in enumerate(track(self._batches(len(lesson.rows), per_epoch, generator), title, total)):
+            if step % per_epoch == 0:
+                self.model.reset_metrics()
+            if schedule.decay:
+                self.model.optimizer.learning_rate = schedule.learning_rate * (1 - step / total)
+            means = self.step(lesson, batch, generator)
+            if not math.isfinite(means["loss"]):
+                raise GfuseError(f"{title}: the loss is no longer a number. Try a lower --learning-rate.")
+            if (step + 1) % per_epoch:
+                continue
+            history.loss.append(float(means["loss"]))
+            history.accuracy.append(float(means["accuracy"]))
+            if len(held_out):
+                probabilities = self.probabilities(held_out)
+                history.held_out_loss.append(float(-np.log(probabilities[np.arange(len(truth)), truth] + 1e-7).mean()))
+                history.held_out_accuracy.append(float(np.mean(probabilities.argmax(axis=1) == truth)))
+        return probabilities, history
+
+    def probabilities(self, rows: np.ndarray) -> np.ndarray:
+        batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))
+        logits = np.concatenate([self.model.predict_on_batch(self._inputs(batch, None)) for batch in batches])
+        return softmax(logits.astype(float))
+
+    def _batches(self, count: int, per_epoch: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+        for _ in range(self._schedule.epochs):
+            # Batches of nearly one size: a last batch of one row would upset batch normalisation.
+            yield from np.array_split(generator.permutation(count), per_epoch)

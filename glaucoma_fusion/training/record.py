@@ -1,0 +1,119 @@
+"""run.json: all that is needed to repeat a run, and to tell whether a folder holds this run or another."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from glaucoma_fusion.cache import key_of
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.runs import FORMAT_VERSION
+from glaucoma_fusion.training.plan import Plan
+from glaucoma_fusion.training.settings import Settings
+
+LIBRARIES = ("glaucoma-fusion", "keras", "tensorflow", "onnxruntime", "scikit-learn", "numpy", "pillow")
+
+
+def settings_json(settings: Settings) -> dict[str, Any]:
+    # A weights file is known by its digest, in the member's entry; its folder is this machine's business.
+    weights = {name: Path(choice).name for name, choice in settings.weights.items()}
+    return json.loads(json.dumps({**asdict(settings), "weights": weights}))
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    samples, records = plan.pictures.samples, plan.pictures.records
+    rows = [
+        (s.image, s.label, r.digest, s.age, s.sex, group, int(fold))
+        for s, r, group, fold in zip(samples, records, plan.groups, plan.folds, strict=True)
+    ]
+    cdr = None if plan.targets.cdr is None else plan.targets.cdr.round(6).tolist()
+    return {
+        "format_version": FORMAT_VERSION,
+        "complete": False,
+        "classes": list(plan.classes),
+        "settings": settings_json(plan.settings),
+        "schedule": None if plan.settings.recipe == "quick" else asdict(plan.schedule),
+        "framing": {**asdict(plan.pictures.framing), "kinds": list(plan.pictures.framing.kinds)},
+        "members": {seat.name: seat.to_json() for seat in plan.seats},
+        "left_out": dict(plan.left_out),
+        "unusable": plan.unusable(),
+        "notes": list(plan.notes),
+        "data": {
+            "fingerprint": key_of(rows, cdr),
+            "frames": key_of(
+                [plan.pictures.key(row, view) for row, r in enumerate(records) for view in r.sighting.frames]
+            ),
+            "sources": list(dict.fromkeys(sample.source for sample in samples)),
+            "images": len(samples),
+            "grey": sum(record.facts.grey for record in records),
+        },
+        "method": _method(plan),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
+        "backend": os.environ.get("KERAS_BACKEND", "tensorflow"),
+        "device": plan.device,
+        "seconds": 0.0,
+    }
+
+
+def check_same_settings(folder: Path, earlier: Mapping[str, Any], settings: Settings) -> None:
+    was, now = earlier.get("settings", {}), settings_json(settings)
+    changes = [f"{key} was {was.get(key)}, and is now {value}" for key, value in now.items() if was.get(key) != value]
+    _refuse(folder, changes)
+
+
+def check_same_run(folder: Path, earlier: Mapping[str, Any], record: Mapping[str, Any]) -> None:
+    """A default member that had no weights before may be new; nothing else may differ."""
+    changes = []
+    if earlier["data"]["fingerprint"] != record["data"]["fingerprint"]:
+        changes.append("the images, their labels or their folds have changed")
+    elif any(earlier[key] != record[key] for key in ("framing", "schedule")) or earlier["data"] != record["data"]:
+        changes.append("it was begun with another version of gfuse, or under another name for its data")
+    changes += [
+        f"the member {name} has changed"
+        for name, was in earlier["members"].items()
+        if record["members"].get(name) != was
+    ]
+    _refuse(folder, changes)
+
+
+def _refuse(folder: Path, changes: list[str]) -> None:
+    if changes:
+        raise GfuseError(f"{folder} holds another run: {'; '.join(changes)}. Give --out a new folder.")
+
+
+def _method(plan: Plan) -> str:
+    """The methods paragraph's sentences on the members."""
+    schedule, framing = plan.schedule, plan.pictures.framing
+    descent = (
+        f"{schedule.epochs} epochs ({schedule.optimizer}, learning rate {schedule.learning_rate:g}, "
+        f"batches of {schedule.batch_size})"
+    )
+    head = (
+        "an L2-regularised linear head was fitted on the standardised, average-pooled maps of its last three stages"
+        + (", with classes weighted equally within each source" if plan.targets.cdr is None else ", to the area CDR")
+    )
+    recipe = {
+        "quick": f"Each network was frozen, and {head}.",
+        "tuned": f"For each network, {head}; its last block and the head were then fine-tuned for {descent} on plain "
+        "and augmented crops.",
+        "paper": f"Every layer of each network was trained for {descent} under a pooled linear head, with random "
+        "scaling, translation, rotation and reflection.",
+    }[plan.settings.recipe]
+    seen = {
+        "disc": f"a crop of {framing.scale:g} disc diameters around the automatically located disc"
+        + (", normalised in colour" if framing.even_colour else ""),
+        "field": "the whole field",
+    }
+    sentences = []
+    if views := dict.fromkeys(seat.view for seat in plan.seats if seat.backbone):
+        sentences += [f"The networks saw {' or '.join(seen[view] for view in views)}.", recipe]
+    if any(seat.backbone is None for seat in plan.seats):
+        sentences.append(
+            "The clinical member was a regularised linear model of measurements from automatic outlines of the disc "
+            "and cup, with age and sex where known."
+        )
+    return " ".join(sentences)
