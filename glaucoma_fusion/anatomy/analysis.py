@@ -1,0 +1,125 @@
+"""From a photograph to its field, its disc and the outlines of disc and cup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from glaucoma_fusion.anatomy import outlines
+from glaucoma_fusion.anatomy.field import Field, find_field
+from glaucoma_fusion.anatomy.locator import Disc, Sighting, locate
+from glaucoma_fusion.anatomy.segmenter import Segmentation, segment
+from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
+from glaucoma_fusion.anatomy.weights import load_weights
+from glaucoma_fusion.data.images import Photo
+from glaucoma_fusion.data.samples import Eye
+
+Kind = Literal["field", "crop"]
+
+CROP_FROM = 0.3  # disc diameter over the field's; about 0.13 at 45° and 0.2 at 30°
+VISIBLE_FROM = 0.15  # the locator's score
+SURE_SIDE = 2.0  # logit
+OFF_CENTRE = 0.15  # of the field's width: the disc lies this far aside only when the macula is in the middle
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """Coordinates are continuous pixels of `photo.pixels`: times `photo.scale`, they are the original's.
+
+    Where no disc shows, `disc` and all that follows it are None.
+    """
+
+    field: Field
+    kind: Kind
+    eye: Eye | None
+    disc: Disc | None = None
+    disc_outline: np.ndarray | None = None  # (points, 2): x, y
+    cup_outline: np.ndarray | None = None
+    cdr: CupToDisc | None = None
+    # The rest is None for given masks too.
+    soft_cdr: float | None = None  # square root of the expected area ratio
+    visibility: float | None = None  # 0..1: how much the place looks like a disc to the locator
+    disc_confidence: float | None = None  # 0..1: the Dice that the segmenters expect of their own outline
+    cup_confidence: float | None = None
+    segmenters: tuple[str, ...] = ()
+
+
+def analyse(
+    photo: Photo, eye: Eye | None = None, *, segmenters: Sequence[str] | None = None, weights: Path | None = None
+) -> Anatomy:
+    """Find and outline the disc and the cup. Safe to call from several threads.
+
+    `eye` overrides the side that the file or the picture gives. By default the mean of all segmenters is taken, except
+    those that learned from this photograph or a copy of it; `segmenters` names them instead. `weights` is a folder from
+    `gfuse anatomy train`.
+    """
+    loaded = load_weights(weights)
+    chosen = loaded.choose(photo, segmenters)
+    field = find_field(photo.pixels)
+    eye = eye or photo.eye
+    sighting = locate(loaded.locator, photo.pixels, field.square)
+    found = None
+    if sighting.score >= VISIBLE_FROM:
+        found = segment([each.network for each in chosen], photo.pixels, sighting.disc)
+    if found is None:
+        return Anatomy(field, "field" if field.round else "crop", eye)
+    return Anatomy(
+        field,
+        _kind(field, found.disc),
+        eye or _side_by_look(sighting),
+        found.disc,
+        found.disc_outline,
+        found.cup_outline,
+        _ratios(found),
+        found.soft_cdr,
+        sighting.score,
+        found.disc_confidence,
+        found.cup_confidence,
+        tuple(each.name for each in chosen),
+    )
+
+
+def anatomy_of_masks(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye | None = None) -> Anatomy:
+    """The same from boolean masks at the original's size. Loads no model."""
+    ratios = cdr_of_masks(disc, cup)
+    field = find_field(photo.pixels)
+    disc_outline = outlines.traced(disc) / photo.scale
+    x, y = outlines.centre(disc_outline)
+    found = Disc(float(x), float(y), 2 * float(np.sqrt(np.count_nonzero(disc) / np.pi)) / photo.scale)
+    cup_outline = outlines.traced(cup & disc) / photo.scale if ratios.area else np.full((3, 2), (x, y))
+    eye = eye or photo.eye or _side_by_place(field, found)
+    return Anatomy(field, _kind(field, found), eye, found, disc_outline, cup_outline, ratios)
+
+
+def masks_of(photo: Photo, anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:
+    """Boolean disc and cup at the original's size; empty where no disc shows."""
+    if anatomy.disc_outline is None or anatomy.cup_outline is None:
+        return np.zeros((photo.height, photo.width), bool), np.zeros((photo.height, photo.width), bool)
+    size = photo.width, photo.height
+    disc, cup = (outlines.filled(each * photo.scale, size) for each in (anatomy.disc_outline, anatomy.cup_outline))
+    return disc, cup & disc
+
+
+def _kind(field: Field, disc: Disc) -> Kind:
+    return "crop" if disc.diameter >= CROP_FROM * field.square.side else "field"
+
+
+def _side_by_look(sighting: Sighting) -> Eye | None:
+    if abs(sighting.right_eye) < SURE_SIDE:
+        return None
+    return "right" if sighting.right_eye > 0 else "left"
+
+
+def _side_by_place(field: Field, disc: Disc) -> Eye | None:
+    aside = (disc.x - field.square.x) / field.square.side
+    if not field.round or _kind(field, disc) == "crop" or abs(aside) < OFF_CENTRE:
+        return None
+    return "right" if aside > 0 else "left"
+
+
+def _ratios(found: Segmentation) -> CupToDisc:
+    horizontal, vertical = np.minimum(outlines.extent(found.cup_outline) / outlines.extent(found.disc_outline), 1)
+    area = min(outlines.area(found.cup_outline) / outlines.area(found.disc_outline), 1)
+    return CupToDisc(float(vertical), float(horizontal), area)

@@ -1,0 +1,1 @@
+"""Training of the locator and the segmenters. Only this sub-package of `anatomy` imports Keras."""

@@ -1,0 +1,78 @@
+"""Small pre-cut pictures to learn from, so that drawing a training view costs little."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from glaucoma_fusion.anatomy.crops import Square, cut
+from glaucoma_fusion.anatomy.field import find_field
+from glaucoma_fusion.anatomy.locator import Disc
+from glaucoma_fusion.data.images import Photo, read_photo
+from glaucoma_fusion.data.masks import read_masks
+from glaucoma_fusion.data.phantom import draw_eye
+from glaucoma_fusion.data.samples import Eye, Sample
+
+SIZE = 288  # px
+CLOSE_SPAN = 3.0  # disc diameters across a close-up
+PHANTOMS = 32
+PHANTOM_SEED = 7_000_000  # far from the seeds of tests and demos
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    pixels: np.ndarray  # uint8 (SIZE, SIZE, 3)
+    disc: Disc | None = None
+    masks: np.ndarray | None = None  # uint8 (SIZE, SIZE, 2): disc and cup, 0..255
+    eye: Eye | None = None
+    source: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    """A photograph with its masks."""
+
+    photo: Photo
+    masks: np.ndarray  # uint8 (height, width, 2) at the original's size: disc and cup, 0 or 255
+    eye: Eye | None
+
+    @property
+    def disc(self) -> Disc:
+        """In pixels of `photo.pixels`."""
+        rows, columns = np.nonzero(self.masks[..., 0])
+        found = np.array([columns.mean() + 0.5, rows.mean() + 0.5, 2 * np.sqrt(len(rows) / np.pi)])
+        return Disc(*(found / self.photo.scale).tolist())
+
+    def close_up(self) -> Scene:
+        disc, scale = self.disc, self.photo.scale
+        square = disc.square(CLOSE_SPAN)
+        masks = cut(self.masks, Square(square.x * scale, square.y * scale, square.side * scale), SIZE)
+        return Scene(cut(self.photo.pixels, square, SIZE), _within(square, disc), masks, self.eye)
+
+    def overview(self) -> Scene:
+        square = find_field(self.photo.pixels).square
+        return Scene(cut(self.photo.pixels, square, SIZE), _within(square, self.disc), eye=self.eye)
+
+
+def read_marked(sample: Sample) -> Marked:
+    assert sample.disc_mask
+    photo = read_photo(sample.path)
+    return _marked(photo, *read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height)), sample.eye)
+
+
+def phantoms() -> Iterator[Marked]:
+    """Synthetic eyes over the whole range of cups, so that the demonstration data is measured rightly too."""
+    for index, ratio in enumerate(np.linspace(0.2, 0.9, PHANTOMS)):
+        whole = bool(index % 2)
+        drawn = draw_eye(PHANTOM_SEED + index, area_cdr=ratio**2, size=512 if whole else 256, whole_field=whole)
+        height, width = drawn.disc.shape
+        yield _marked(Photo(drawn.pixels, width, height), drawn.disc, drawn.cup, drawn.eye)
+
+
+def _marked(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye | None) -> Marked:
+    return Marked(photo, np.dstack([disc, cup]) * np.uint8(255), eye)
+
+
+def _within(square: Square, disc: Disc) -> Disc:
+    x, y = square.from_picture(np.array([disc.x, disc.y]), SIZE)
+    return Disc(float(x), float(y), disc.diameter * SIZE / square.side)

@@ -1,0 +1,93 @@
+"""Training views for the segmenter: other cups, other discs, atrophy around them, other framing and cameras."""
+
+import cv2
+import numpy as np
+
+from glaucoma_fusion.anatomy.crops import brightness, standardise
+from glaucoma_fusion.anatomy.learning.cameras import Random, degrade, log_uniform, recolour, smooth_noise
+from glaucoma_fusion.anatomy.learning.scenes import Scene
+from glaucoma_fusion.anatomy.segmenter import CELLS, REFERENCE, SIZE, SPAN
+
+Y, X = ((np.indices((SIZE, SIZE)) + 0.5) / SIZE - 0.5).astype(np.float32) * np.float32(2 * SPAN)  # in disc radii
+
+
+def draw_view(rng: Random, scene: Scene, strength: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """A standardised view and its (CELLS, CELLS, 2) masks. `strength` scales the change of camera."""
+    assert scene.disc
+    assert scene.masks is not None
+    u, v = _placement(rng)
+    x, y = _recupped(rng, u, v) if rng.random() < 0.65 else (u, v)
+    radius = scene.disc.diameter / 2
+    x, y = x * radius + (scene.disc.x - 0.5), y * radius + (scene.disc.y - 0.5)
+    image = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
+    masks = cv2.remap(scene.masks, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
+    lit = (brightness(image) > 0.02) & _frame(rng, np.hypot(u, v))
+    if rng.random() < 0.35 * strength:
+        image = _with_atrophy(rng, image, masks[..., 0])
+    if rng.random() < 0.9:
+        image = recolour(rng, image, strength)
+    if rng.random() < 0.75:  # a crop's edge is sharp; the aperture's is blurred with the picture
+        pixels = degrade(rng, image, strength) * lit[..., None]
+    else:
+        pixels = degrade(rng, image * lit[..., None], strength)
+    return standardise(pixels, REFERENCE), cv2.resize(masks, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+
+
+def _placement(rng: Random) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel of the view, its place relative to the disc's centre, in disc radii."""
+    slack = 2.2 if rng.random() < 0.3 else 1  # a first crop rests on the locator's rough guess
+    zoom = np.exp(np.clip(rng.normal(0, 0.085 * slack), -0.3, 0.45))
+    turn = rng.uniform(-np.pi, np.pi) if rng.random() < 0.1 else rng.normal(0, 0.25)
+    tilt = np.exp(rng.normal(0, 0.05))
+    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    (a, b), (c, d) = (zoom * np.diag([tilt, 1 / tilt] * rng.choice((-1, 1), 2)) @ rotation).tolist()
+    dx, dy = rng.normal(0, 0.07 * slack, 2).tolist()
+    return a * X + b * Y + dx, c * X + d * Y + dy
+
+
+def _recupped(rng: Random, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Move the disc's inside along its radii, more on some sides than others, and leave its edge in place.
+
+    Most of Drishti-GS's cups are large, so shrinking is drawn more often than growing.
+    """
+    angle = np.arctan2(v, u)
+    first, second = rng.uniform(0, 2 * np.pi, 2).tolist()
+    shrink = rng.uniform(-0.45, 0.95) + rng.normal(0, 0.17) * np.cos(angle - first)
+    shrink += rng.normal(0, 0.13) * np.cos(2 * angle - second)
+    inside = np.maximum(1 - (u**2 + v**2) / 1.2, 0)
+    factor = 1 + np.clip(shrink, -0.55, 1.0) * inside**2
+    return u * factor, v * factor
+
+
+def _frame(rng: Random, radius: np.ndarray) -> np.ndarray:
+    """What a tight crop, or the edge of the field, leaves of the view."""
+    choice = rng.random()
+    if choice < 0.22:
+        near = radius < rng.uniform(0.92, 1.5)
+        left, right, top, bottom = rng.uniform(-0.03, 0.15, 4)
+        columns, rows = X[near], Y[near]
+        across = (columns.min() - left < X) & (columns.max() + right > X)
+        return across & (rows.min() - top < Y) & (rows.max() + bottom > Y)
+    if choice < 0.28:
+        turn = rng.uniform(0, 2 * np.pi)
+        return np.hypot(X - 6 * np.cos(turn), Y - 6 * np.sin(turn)) < 6 + rng.uniform(0.85, 1.6)
+    return radius >= 0
+
+
+def _with_atrophy(rng: Random, image: np.ndarray, disc: np.ndarray) -> np.ndarray:
+    """A pale, mottled crescent or halo beside the disc, often with a pigmented border. Vessels still cross it."""
+    distance = cv2.distanceTransform((disc < 0.5).astype(np.uint8), cv2.DIST_L2, 3) * (2 * SPAN / SIZE)
+    heading = rng.normal(0, 0.6) + np.pi * int(rng.integers(2))
+    facing = np.maximum(np.cos(np.arctan2(Y, X) - heading) * 0.7 + 0.3, 0)
+    width = rng.uniform(0.1, 0.65) * facing + rng.uniform(-0.06, 0.14) + 0.035 * smooth_noise(rng, SIZE, 12)
+    zone = np.clip((width - distance) / rng.uniform(0.03, 0.12), 0, 1) * (1 - disc)
+    mottle = 1 + rng.uniform(0.1, 0.45) * smooth_noise(rng, SIZE, int(rng.integers(10, 36)))
+    colour = np.array(cv2.mean(image, (disc > 0.5).astype(np.uint8))[:3]) + 0.01
+    around = np.array(cv2.mean(image, ((distance > 0.05) & (distance < 0.5)).astype(np.uint8))[:3]) + 0.01
+    paler = log_uniform(rng, 1, 1.35) ** np.array([-0.3, 0.6, 1.2])
+    gain = (np.log(np.clip(colour / around, 0.8, 2.5)) * rng.uniform(0, 0.9) + np.log(paler)).astype(np.float32)
+    change = (zone * mottle)[..., None] * gain
+    if rng.random() < 0.6:
+        border = np.exp(-(((distance - width) / 0.05) ** 2)) * (1 - disc) * np.maximum(smooth_noise(rng, SIZE, 9), 0)
+        change -= (rng.uniform(0.1, 0.45) * border)[..., None]
+    return image * np.exp(change)

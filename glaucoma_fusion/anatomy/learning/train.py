@@ -1,0 +1,92 @@
+"""`gfuse anatomy train`: a segmenter or a locator, from photographs with masks and others without."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from glaucoma_fusion.anatomy import weights
+from glaucoma_fusion.anatomy.learning.scenes import read_marked
+from glaucoma_fusion.anatomy.scoring import in_split
+from glaucoma_fusion.data.fingerprints import fingerprint
+from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.data.sources import load_inputs
+from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.progress import note, track
+from glaucoma_fusion.storage import read_json, replacing, write_json
+
+LOCATOR_STEPS = (500, 800, 1400)
+SEGMENTER_STEPS = (1800, 2000, 2200)
+CHECKPOINTS = "rounds"
+
+
+def train_anatomy(
+    data: Sequence[Path],
+    out: Path,
+    *,
+    name: str = "segmenter",
+    split: str | None = None,
+    unlabelled: Sequence[Path] = (),
+    steps: Sequence[int] | None = None,
+    seed: int = 0,
+) -> Path:
+    """Train one network into the folder `out` and return its file. The name "locator" trains the locator.
+
+    `steps` has one count for each round. Diagnoses are never read. The same call resumes after its last whole round.
+    """
+    out, is_locator = Path(out), name == weights.LOCATOR
+    steps = list(steps or (LOCATOR_STEPS if is_locator else SEGMENTER_STEPS))
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
+        raise UsageError(f"--name takes lower-case letters, digits, - and _, not {name!r}")
+    if min(steps) < 1 or seed < 0:
+        raise UsageError("--steps must be at least 1, and --seed at least 0")
+    marked = with_masks(data, split)
+    unmarked = load_inputs(unlabelled) if unlabelled else []
+    seen = [
+        fingerprint(read_photo(each.path)).to_text()
+        for each in track(marked + unmarked, "Checking", len(marked + unmarked))
+    ]
+    masks = [path.read_bytes() for each in marked for path in (each.disc_mask, each.cup_mask) if path]
+    key = hashlib.sha256(repr((name, seen, masks)).encode()).hexdigest()
+    record = {"format": weights.FORMAT, "data": key, "seed": seed, "steps": steps}
+    target = out / f"{name}.onnx"
+    _check_free(target, record)
+
+    from glaucoma_fusion.anatomy.learning import rounds
+    from glaucoma_fusion.networks.onnx_export import to_onnx
+
+    part = rounds.LOCATOR if is_locator else rounds.SEGMENTER
+    finder = None if is_locator else weights.load_network(weights.locator_file(out))
+    scenes = [part.scene_of(read_marked(sample)) for sample in track(marked, "Reading masks", len(marked))]
+    model = rounds.train_rounds(
+        part, scenes, lambda: rounds.unmarked_scenes(unmarked, finder), steps, seed, out / CHECKPOINTS, key
+    )
+    counts = {"with_masks": len(marked), "without_masks": len(unmarked)}
+    with replacing(target) as partial:
+        partial.write_bytes(to_onnx(model, half=True))
+        write_json(target.with_suffix(".json"), record | counts | ({} if is_locator else {"seen": sorted(seen)}))
+    return target
+
+
+def with_masks(data: Sequence[Path], split: str | None = None) -> list[Sample]:
+    samples = in_split(load_inputs(data), split)
+    marked = [sample for sample in samples if sample.disc_mask]
+    if not marked:
+        raise GfuseError("no photograph has a mask. Give a table with the columns image, disc_mask and cup_mask")
+    if len(marked) < len(samples):
+        note(f"{len(samples) - len(marked)} photographs have no mask and are left out; --unlabelled can use such ones.")
+    return marked
+
+
+def _check_free(target: Path, record: dict[str, object]) -> None:
+    """Only the same training, carried on for more rounds, may replace a network."""
+    beside = target.with_suffix(".json")
+    if not target.exists() and not beside.exists():
+        return
+    old = read_json(beside) if beside.is_file() else None
+    if isinstance(old, dict) and isinstance(old.get("steps"), list):
+        carried_on = record | {"steps": record["steps"][: len(old["steps"])]}  # type: ignore[index]
+        if carried_on.items() <= old.items():
+            return
+    raise GfuseError(f"{target} comes from other data or settings. Choose another --name or --out, or delete it")

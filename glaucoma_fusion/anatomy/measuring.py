@@ -1,0 +1,157 @@
+"""`gfuse measure`: one row of measurements for each photograph."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from glaucoma_fusion.anatomy import drawing
+from glaucoma_fusion.anatomy.analysis import Anatomy, Kind, analyse, anatomy_of_masks, masks_of
+from glaucoma_fusion.anatomy.measurements import NAMES, Measurements, measure_photo
+from glaucoma_fusion.anatomy.screening import screen
+from glaucoma_fusion.anatomy.staging import cupping_of, stage_of
+from glaucoma_fusion.anatomy.weights import load_weights
+from glaucoma_fusion.data.images import Photo, read_photo
+from glaucoma_fusion.data.masks import read_masks
+from glaucoma_fusion.data.samples import Eye, Sample
+from glaucoma_fusion.data.sources import load_inputs
+from glaucoma_fusion.errors import GfuseError, UnreadableImage, UsageError
+from glaucoma_fusion.progress import track
+from glaucoma_fusion.runtime import cores
+
+OK, NO_DISC, NOT_FUNDUS = "ok", "no optic disc visible", "not a fundus photograph"
+LEADING = ("image", "status", "cdr_vertical", "cdr_area", "stage", "disc_x", "disc_y")
+COLUMNS = tuple(dict.fromkeys((*LEADING, "disc_diameter", "cupping", "eye", "kind", "outlines", *NAMES)))
+
+
+@dataclass(frozen=True)
+class Measured:
+    image: str
+    status: str
+    failed: bool = False  # a file could not be read
+    disc_x: float | None = None  # pixels of the upright original; the centre of the first pixel is 0
+    disc_y: float | None = None
+    disc_diameter: float | None = None
+    eye: Eye | None = None
+    kind: Kind | None = None
+    outlines: str | None = None  # "given" or "measured"
+    measurements: Measurements = Measurements()  # noqa: RUF009 (frozen)
+
+    def to_row(self) -> dict[str, str | float | None]:
+        """The values of `COLUMNS`, to six significant digits."""
+        area = self.measurements.cdr_area
+        values = vars(self) | asdict(self.measurements)
+        values["stage"], values["cupping"] = (None, None) if area is None else (stage_of(area), cupping_of(area))
+        return {key: float(f"{values[key]:.6g}") if isinstance(values[key], float) else values[key] for key in COLUMNS}
+
+
+@dataclass(frozen=True)
+class _Job:
+    sample: Sample
+    mask_files: tuple[Path, ...]  # disc and cup, or none
+    outline_file: Path | None
+    weights: Path | None
+
+
+def measure(
+    inputs: Sequence[Path | str],
+    *,
+    disc: Path | None = None,
+    cup: Path | None = None,
+    eye: Eye | None = None,
+    ignore_masks: bool = False,
+    masks_out: Path | None = None,
+    outlines_out: Path | None = None,
+    weights: Path | None = None,
+) -> Iterator[Measured]:
+    """Measure images, folders or tables, in their order. Wrong arguments raise at once; a bad file only gets a row.
+
+    Masks come from `disc` and `cup`, or from a table's columns unless `ignore_masks`. `eye` is for photographs whose
+    side neither the table nor the file gives. `weights` is a folder from `gfuse anatomy train`.
+    """
+    if cup and not disc:
+        raise UsageError("--cup needs --disc")
+    if disc and ignore_masks:
+        raise UsageError("--disc and --ignore-masks exclude each other")
+    samples = load_inputs([Path(each) for each in inputs])
+    if disc:
+        if len(samples) != 1:
+            raise UsageError(
+                f"--disc and --cup belong to one image, not {len(samples)}. "
+                "For more, give a table with the columns image, disc_mask and cup_mask"
+            )
+        samples = [replace(samples[0], disc_mask=Path(disc), cup_mask=Path(cup) if cup else None)]
+    jobs = [
+        _Job(
+            replace(sample, disc_mask=None, cup_mask=None) if ignore_masks else sample,
+            tuple(Path(masks_out, f"{stem}_{part}.png") for part in ("disc", "cup")) if masks_out else (),
+            Path(outlines_out, f"{stem}_outlines.png") if outlines_out else None,
+            weights,
+        )
+        for sample, stem in zip(samples, drawing.output_stems(samples), strict=True)
+    ]
+    drawing.check_free((path for job in jobs for path in (*job.mask_files, job.outline_file) if path), samples)
+    if not all(job.sample.disc_mask for job in jobs):
+        load_weights(weights)
+    return track(_in_order(jobs, eye), "Measuring", len(jobs))
+
+
+def _in_order(jobs: Sequence[_Job], eye: Eye | None) -> Iterator[Measured]:
+    with ThreadPoolExecutor(cores()) as pool:
+        pending: deque[Future[Measured]] = deque()
+        for job in jobs:
+            pending.append(pool.submit(_measure_one, job, eye))
+            if len(pending) > 2 * cores():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _measure_one(job: _Job, assumed_eye: Eye | None) -> Measured:
+    sample = job.sample
+    try:
+        photo = read_photo(sample.path)
+    except UnreadableImage as error:
+        return Measured(sample.image, error.reason, failed=True)
+    eye = sample.eye or photo.eye or assumed_eye
+    given = None
+    if sample.disc_mask:
+        try:
+            given = read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height))
+        except GfuseError as error:
+            return Measured(sample.image, str(error), failed=True)
+        anatomy = anatomy_of_masks(photo, *given, eye)
+    elif sample.cup_mask:
+        return Measured(sample.image, "a cup mask without a disc mask", failed=True)
+    elif screen(photo).is_fundus:
+        anatomy = analyse(photo, eye, weights=job.weights)
+    else:
+        return Measured(sample.image, NOT_FUNDUS)
+    if anatomy.disc is None:
+        return Measured(sample.image, NO_DISC, eye=anatomy.eye, kind=anatomy.kind)
+    _save(job, photo, anatomy, given)
+    return Measured(
+        sample.image,
+        OK,
+        disc_x=round(anatomy.disc.x * photo.scale - 0.5, 1),
+        disc_y=round(anatomy.disc.y * photo.scale - 0.5, 1),
+        disc_diameter=round(anatomy.disc.diameter * photo.scale, 1),
+        eye=anatomy.eye,
+        kind=anatomy.kind,
+        outlines="given" if given else "measured",
+        measurements=measure_photo(photo, anatomy),
+    )
+
+
+def _save(job: _Job, photo: Photo, anatomy: Anatomy, given: tuple[np.ndarray, np.ndarray] | None) -> None:
+    assert anatomy.disc_outline is not None and anatomy.cup_outline is not None
+    if job.mask_files:
+        for path, mask in zip(job.mask_files, given or masks_of(photo, anatomy), strict=True):
+            drawing.save_picture(path, mask * np.uint8(255))
+    if job.outline_file:
+        original = photo if photo.scale == 1 else read_photo(job.sample.path, longest=None)
+        disc, cup = anatomy.disc_outline * photo.scale, anatomy.cup_outline * photo.scale
+        drawing.save_picture(job.outline_file, drawing.outlined(original.pixels, disc, cup))

@@ -1,0 +1,89 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from glaucoma_fusion.cli.options import EXISTING, FOLDER, json_option, print_json
+
+data_argument = click.argument("data", metavar="DATA...", nargs=-1, required=True, type=EXISTING)
+seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+split_option = click.option("--split", help="Only the rows of this split, such as train or test.")
+
+
+def _counts(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
+    positive = click.IntRange(min=1)
+    return None if value is None else tuple(positive.convert(each, param, ctx) for each in value.split(","))
+
+
+def _cell(value: object) -> str:
+    return "–" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+@click.group("anatomy")
+def command() -> None:
+    """Train and score the networks that find and outline the disc."""
+
+
+@command.command()
+@data_argument
+@click.option("--out", type=FOLDER, required=True, help="The folder of weights, for `gfuse measure --weights`.")
+@click.option("--name", default="segmenter", help="A folder may hold several segmenters. `locator` trains the locator.")
+@split_option
+@click.option("--unlabelled", type=EXISTING, multiple=True, help="Photographs without masks, for self-training.")
+@click.option("--steps", callback=_counts, help="Steps of each round, such as 1800,2000. [default: as shipped]")
+@seed_option
+def train(
+    data: tuple[Path, ...],
+    out: Path,
+    name: str,
+    split: str | None,
+    unlabelled: tuple[Path, ...],
+    steps: tuple[int, ...] | None,
+    seed: int,
+) -> None:
+    """Train a segmenter, or the locator, on photographs with masks.
+
+    DATA is a table with the columns image, disc_mask and cup_mask, or a published set with masks. Run the same command
+    again to resume.
+    """
+    from glaucoma_fusion.anatomy.learning.train import train_anatomy
+
+    click.echo(train_anatomy(data, out, name=name, split=split, unlabelled=unlabelled, steps=steps, seed=seed))
+
+
+@command.command()
+@data_argument
+@split_option
+@click.option("--weights", type=EXISTING, help="A folder from `gfuse anatomy train`, in place of the shipped weights.")
+@json_option
+def score(data: tuple[Path, ...], split: str | None, weights: Path | None, as_json: bool) -> None:
+    """Score the outlines against masks, and the CDR for steadiness and against diagnoses."""
+    from glaucoma_fusion.anatomy.scoring import score_anatomy
+
+    scores = asdict(score_anatomy(data, split=split, weights=weights))
+    if as_json:
+        print_json(scores)
+        return
+    for name, value in scores.items():
+        for part, figure in value.items() if isinstance(value, dict) else [(None, value)]:
+            click.echo(f"{name if part is None else f'{name} {part!r}':<36}{_cell(figure)}")
+
+
+@command.command()
+@data_argument
+@click.option("--steps", type=click.IntRange(min=1), default=300, help="Training steps of every network.")
+@seed_option
+@json_option
+def compare(data: tuple[Path, ...], steps: int, seed: int, as_json: bool) -> None:
+    """Compare the published methods with a plain U-Net.
+
+    DATA needs masks and a split: each network learns from the other rows and is scored on those marked test.
+    """
+    from glaucoma_fusion.anatomy.learning.compare import compare_parts
+
+    rows = [asdict(each) for each in compare_parts(data, steps=steps, seed=seed)]
+    if as_json:
+        print_json(rows)
+        return
+    for first, *rest in [list(rows[0]), *(row.values() for row in rows)]:
+        click.echo(f"{first:<26}" + "".join(f"{_cell(value):>14}" for value in rest))
