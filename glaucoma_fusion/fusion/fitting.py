@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.fusion.names import RULES
 from glaucoma_fusion.fusion.predictions import Predictions
 from glaucoma_fusion.fusion.rules import (
     ABSTAINED,
-    RULES,
     Fused,
     Fuser,
     Logistic,
@@ -26,12 +27,17 @@ MIN_ROWS_PER_CLASS = 4
 OWN_FOLDS = 5
 MIN_WEIGHT = 0.05  # in log odds: a member at chance still answers where all the others abstain
 KEPT_SCORES = 1999  # enough to set a specificity to 0.0005
+PLAIN_MEAN = "The probabilities, and the weighted and stack rules, are the members' plain mean."
 
 
 @dataclass(frozen=True)
-class CrossFitted:
+class Fusions:
+    """The same rows fused under every rule."""
+
     fused: Mapping[str, Fused]  # per rule
+    learnt: bool  # `weighted` and `stack` are more than the plain mean
     calibrated: bool
+    healthy: int  # the fewest healthy rows that any fold's threshold rests on
     notes: tuple[str, ...]
 
 
@@ -52,7 +58,7 @@ def cross_fit(
     specificity: float | None = None,
     prevalence: float | None = None,
     equal_shares: bool = False,
-) -> CrossFitted:
+) -> Fusions:
     """Fuse each fold, under every rule, with what was fitted on the other folds.
 
     `equal_shares` is for folds that are whole sources. The other sources' share of disease is highest when the
@@ -85,7 +91,22 @@ def cross_fit(
             whole.prediction[held_out] = part.prediction
             whole.probabilities[held_out] = part.probabilities
             whole.uncertain[held_out] = part.uncertain
-    return CrossFitted(fused, fitted and has_folds, _notes(fitted, has_folds, equal_shares))
+    healthy = min(int((truth[others] == 0).sum()) for _, others in parts)
+    return Fusions(fused, fitted, fitted and has_folds, healthy, _notes(fitted, has_folds, equal_shares))
+
+
+def apply_fitted(
+    fuser: Fuser, members: Mapping[str, Predictions], specificity: float | None = None, prevalence: float | None = None
+) -> Fusions:
+    """Fuse new rows, under every rule, with a run's stored fusion."""
+    classes = tuple(next(iter(members.values())).classes)
+    if classes != fuser.classes:
+        raise GfuseError(f"the fusion knows the classes {', '.join(fuser.classes)}, not {', '.join(classes)}")
+    rows = {name: member.probabilities for name, member in members.items()}
+    fused = {rule: replace(fuser, rule=rule).apply(rows, specificity, prevalence) for rule in RULES}
+    learnt, healthy = fuser.stack is not None, len((fuser.healthy_scores or {}).get(fuser.rule, ()))
+    skipped = f"Calibration was skipped: the run had too few rows. {PLAIN_MEAN}"
+    return Fusions(fused, learnt, learnt, healthy, () if learnt else (skipped,))
 
 
 def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
@@ -174,12 +195,12 @@ def _notes(fitted: bool, has_folds: bool, equal_shares: bool) -> tuple[str, ...]
     if not fitted:
         return (
             f"Calibration was skipped: too few rows. It needs {MIN_ROWS}, with {MIN_ROWS_PER_CLASS} of every class, "
-            "outside each fold. The probabilities are the members' plain mean, and so are `weighted` and `stack`.",
+            f"outside each fold. {PLAIN_MEAN}",
         )
     if not has_folds:
         return (
-            "Calibration was skipped: the rows are not cross-validation folds. `weighted` and `stack` were "
-            f"cross-fitted in {OWN_FOLDS} parts of the scored rows, so unlike `vote` and `mean` they use their labels.",
+            "Calibration was skipped: the rows are not cross-validation folds. The weighted and stack rules were "
+            f"cross-fitted in {OWN_FOLDS} parts of the scored rows, so unlike the vote they draw on the test labels.",
         )
     if equal_shares:
         return ("Each fold is a whole source, so the probabilities assume that all classes are equally common.",)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.fusion.names import RULES
 
-RULES = ("vote", "mean", "weighted", "stack")
 ABSTAINED = -1
 PROBABILITY_FLOOR = 1e-7  # added before a logarithm, so that a member's exact 0 is not infinite evidence
 TIE = 1e-12  # probabilities this close differ only by the order in which they were summed

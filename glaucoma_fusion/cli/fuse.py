@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, operating_point_options, print_json
+from glaucoma_fusion.data.wording import printable
+from glaucoma_fusion.fusion.names import RULES
+from glaucoma_fusion.progress import note
+
+
+@click.command("fuse")
+@click.argument("inputs", metavar="RUN_OR_CSV...", nargs=-1, required=True, type=EXISTING)
+@click.option("--rule", type=click.Choice(RULES), help="[default: the run's rule, or vote]")
+@click.option("--models", callback=comma_list, metavar="A,B", help="Fuse only these members.")
+@click.option(
+    "--out", type=FOLDER, metavar="DIR", help="For the predictions, metrics and report. Otherwise only print."
+)
+@click.option("--healthy", metavar="CLASS", help="The healthy class, if its name does not tell.")
+@operating_point_options
+@json_option
+def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, **options: Any) -> None:
+    """Fuse saved predictions, from runs or other tools.
+
+    A CSV file has the columns image, label and p_CLASS for each class, and optionally group and fold.
+    """
+    from glaucoma_fusion.report.fusing import fuse
+    from glaucoma_fusion.report.terminal import results_text
+
+    metrics = fuse(inputs, out, **options)
+    for message in metrics["notes"]:
+        note(printable(message))
+    if as_json:
+        print_json(metrics)
+    else:
+        click.echo(results_text(metrics) + (f"\n\nReport: {out / 'report.html'}" if out else ""))

@@ -1,0 +1,42 @@
+"""95% intervals by resampling whole patients."""
+
+from functools import lru_cache
+
+import numpy as np
+
+RESAMPLES = 1000
+FEWEST_RESAMPLES = 200
+DRAWS = 10_000_000  # patients × resamples: large sets, whose intervals are narrow anyway, get fewer resamples
+TAIL = 0.025
+
+
+def resample_count(patients: int) -> int:
+    return min(max(DRAWS // max(patients, 1), FEWEST_RESAMPLES), RESAMPLES)
+
+
+@lru_cache(maxsize=1)
+def draw_counts(patients: int) -> np.ndarray:
+    """How often each patient is drawn: (patients, 1 + resamples). The first column is the sample itself."""
+    random = np.random.default_rng(0)
+    counts = np.ones((1 + resample_count(patients), patients), dtype=np.uint8)
+    for row in counts[1:] if patients else ():
+        row[:] = np.bincount(random.integers(patients, size=patients), minlength=patients)
+    return np.ascontiguousarray(counts.T, dtype=float)
+
+
+def interval(values: np.ndarray) -> list[float] | None:
+    """The percentile interval from the columns of `draw_counts`, over the resamples in which the score is defined."""
+    resampled = np.sort(values[1:][~np.isnan(values[1:])])
+    if np.isnan(values[0]) or not len(resampled):
+        return None
+    cut = int(TAIL * len(resampled))
+    return [float(resampled[cut]), float(resampled[-1 - cut])]
+
+
+def widen_if_certain(bounds: list[float] | None, patients: int) -> list[float] | None:
+    """Resampling a sample without errors finds none. Use the exact bound for `patients` successes in a row instead."""
+    if bounds == [1, 1]:
+        return [TAIL ** (1 / patients), 1.0]
+    if bounds == [0, 0]:
+        return [0.0, 1 - TAIL ** (1 / patients)]
+    return bounds

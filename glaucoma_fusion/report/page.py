@@ -1,0 +1,105 @@
+"""report.html: one page that needs no network, made from a result folder's JSON files alone."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from glaucoma_fusion.data.wording import counted
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.metrics.names import HEADLINE, METRICS
+from glaucoma_fusion.progress import duration
+from glaucoma_fusion.report import tables, wording
+from glaucoma_fusion.report.exhibits import EXHIBITS_FILE
+from glaucoma_fusion.report.figures import FIGURES, draw_figures
+from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.storage import read_json, write_text
+
+FUSE_FILE = "fuse.json"
+
+
+def write_report(folder: Path | str) -> Path:
+    """Write report.html and figures/*.svg into the folder of a run, an evaluation or a fusion. Returns the page."""
+    folder = Path(folder)
+    for name in ("metrics.json", EXHIBITS_FILE):
+        if not (folder / name).is_file():
+            raise GfuseError(f"{folder} has no {name}. Give a folder that train, evaluate or fuse has finished.")
+    metrics, exhibits = read_json(folder / "metrics.json"), read_json(folder / EXHIBITS_FILE)
+    try:
+        histories = _histories(folder, metrics)
+        figures = draw_figures(metrics, exhibits, {name: history["folds"] for name, history in histories.items()})
+        page = _render(folder, metrics, exhibits, histories, figures)
+    except (AttributeError, LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
+        raise GfuseError(f"a JSON file in {folder} is damaged, or from another version of gfuse: {error!r}") from error
+    for name in FIGURES:
+        if name in figures:
+            write_text(folder / "figures" / f"{name}.svg", figures[name])
+        else:
+            (folder / "figures" / f"{name}.svg").unlink(missing_ok=True)
+    write_text(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str, Json], figures: Json) -> str:
+    evaluation, fusion = _optional(folder / "evaluation.json"), _optional(folder / FUSE_FILE)
+    trained = _optional(folder / "run.json")
+    run = trained or evaluation.get("run") or fusion.get("run") or {}
+    if not (evaluation or trained) and "method" in run and set(run["members"]) != set(metrics["members"]):
+        run = {**run, "method": f"{run['method']} These members are a selection from that run."}
+    record = evaluation or {**run, "notes": [*run.get("notes", ()), *fusion.get("notes", ())]}
+    return _template().render(
+        kind=_kind(metrics, evaluation, run),
+        sources=[source for source in record.get("data", {}).get("sources", ()) if source],
+        metrics=metrics,
+        exhibits=exhibits,
+        run=run,
+        evaluation=evaluation,
+        checks=evaluation.get("requirements", ()),
+        notes=_notes(metrics, run, record.get("notes", ())),
+        audit=_optional(folder / "audit.json"),
+        seconds=(evaluation or trained).get("seconds"),
+        histories=histories,
+        figures={name: base64.b64encode(svg.encode()).decode() for name, svg in figures.items()},
+    )
+
+
+def _kind(metrics: Json, evaluation: Json, run: Json) -> str:
+    if evaluation:
+        return "Evaluation"
+    titles = {"folds": "Cross-validation", "published": "Published split", "sources": "Each source left out"}
+    return titles.get(run.get("settings", {}).get("split"), f"Fusion of {counted(len(metrics['members']), 'model')}")
+
+
+def _notes(metrics: Json, run: Json, notes: Sequence[str]) -> list[str]:
+    left_out = [
+        f"{name} was left out: {reason}"
+        for name, reason in run.get("left_out", {}).items()
+        if not any(name in note and reason in note for note in notes)
+    ]
+    return list(dict.fromkeys([*left_out, *notes, *wording.undiagnosed(metrics), *metrics["notes"]]))
+
+
+def _histories(folder: Path, metrics: Json) -> dict[str, Json]:
+    found = {path.parent.name: path for path in folder.glob("members/*/history.json")}
+    return {name: read_json(found[name]) for name in metrics["members"] if name in found}
+
+
+def _optional(path: Path) -> Json:
+    return read_json(path) if path.is_file() else {}
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("glaucoma_fusion.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        tables=tables, wording=wording, counted=counted, duration=duration, HEADLINE=HEADLINE, METRICS=METRICS
+    )
+    return environment.get_template("page.html.j2")

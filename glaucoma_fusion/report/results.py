@@ -1,0 +1,173 @@
+"""From members' probabilities to the files of a result folder."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.fusion.fitting import apply_fitted, cross_fit, fit_fuser
+from glaucoma_fusion.fusion.joining import join_rows
+from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
+from glaucoma_fusion.fusion.rules import ABSTAINED, Fuser, most_probable
+from glaucoma_fusion.metrics.bootstrap import resample_count
+from glaucoma_fusion.metrics.comparison import compare_with_best
+from glaucoma_fusion.metrics.scores import Outcomes
+from glaucoma_fusion.metrics.summary import Summary, summarise, summarise_by
+from glaucoma_fusion.report.details import subgroups, write_details
+from glaucoma_fusion.report.exhibits import EXHIBITS_FILE, collect_exhibits
+from glaucoma_fusion.storage import write_json
+
+ALL_ABSTAIN = "every member abstains"
+
+Metrics = dict[str, Any]  # what metrics.json holds
+
+
+@dataclass(frozen=True)
+class Results:
+    fused: Predictions  # with the fused probabilities
+    fusion: Outcomes
+    members: Mapping[str, Outcomes]
+    uncertain: np.ndarray
+    statuses: Sequence[str]
+    metrics: Metrics
+
+
+def write_results(
+    folder: Path,
+    members: Mapping[str, Predictions],
+    *,
+    rule: str | None = None,
+    fuser: Fuser | None = None,
+    details: Sequence[Sample] = (),
+    statuses: Mapping[str, str] | None = None,
+    undiagnosed: int = 0,
+    specificity: float | None = None,
+    prevalence: float | None = None,
+    pictures: bool = True,
+) -> Metrics:
+    """Write predictions.csv, metrics.json and what the report shows, and return the metrics.
+
+    Without `fuser`, the rows are scored by cross-fitting, and the fusion for new images goes to fusion.json.
+    With it nothing is fitted. `details` gives the subgroups, and the files of which `pictures` keeps thumbnails.
+    `statuses` says, by image, why all members abstain; `undiagnosed` counts such images that have no row at all.
+    """
+    members, _ = join_rows(members)
+    results = compute_results(
+        members,
+        rule=rule,
+        fuser=fuser,
+        details=details,
+        statuses=statuses,
+        undiagnosed=undiagnosed,
+        specificity=specificity,
+        prevalence=prevalence,
+    )
+    extra = {"status": results.statuses, "uncertain": results.uncertain.astype(int).tolist()}
+    write_predictions(folder / "predictions.csv", results.fused, results.fusion.prediction, extra)
+    if fuser is None:
+        write_json(folder / "fusion.json", fit_fuser(members, results.metrics["rule"]).to_json())
+    if details:
+        write_details(folder, details)
+    paths = {sample.image: sample.path for sample in details} if pictures else {}
+    write_json(folder / EXHIBITS_FILE, collect_exhibits(results.fused, results.fusion, results.members, paths))
+    write_json(folder / "metrics.json", results.metrics)
+    return results.metrics
+
+
+def compute_results(
+    members: Mapping[str, Predictions],
+    *,
+    rule: str | None = None,
+    fuser: Fuser | None = None,
+    details: Sequence[Sample] = (),
+    statuses: Mapping[str, str] | None = None,
+    undiagnosed: int = 0,
+    specificity: float | None = None,
+    prevalence: float | None = None,
+) -> Results:
+    """What `write_results` writes, for members whose rows are already joined."""
+    first = next(iter(members.values()))
+    if first.labels is None or not len(first.images):
+        raise GfuseError("there are no labelled images to score")
+    classes, truth, patients = tuple(first.classes), first.truth(), first.patients()
+    chosen = replace(fuser, rule=rule or fuser.rule) if fuser else Fuser(rule or "vote", classes, tuple(members))
+    keys = subgroups(first.images, {sample.image: sample for sample in details})
+    if fuser:
+        fusions = apply_fitted(fuser, members, specificity, prevalence)
+    else:
+        fusions = cross_fit(members, specificity, prevalence, _folds_are_sources(first, keys.get("source")))
+
+    def outcomes(prediction: np.ndarray, probabilities: np.ndarray) -> Outcomes:
+        return Outcomes(truth, prediction, np.asarray(probabilities, dtype=float), patients)
+
+    def in_full(model: Outcomes) -> Summary:
+        summary = summarise(model, classes, undiagnosed=undiagnosed)
+        if first.folds is not None:
+            summary["folds"] = summarise_by(model, classes, first.folds, intervals=False)
+        if "source" in keys:
+            summary["sources"] = summarise_by(model, classes, keys["source"], intervals=False)
+        return summary
+
+    by_rule = {name: outcomes(result.prediction, result.probabilities) for name, result in fusions.fused.items()}
+    by_member = {name: outcomes(most_probable(m.probabilities), m.probabilities) for name, m in members.items()}
+    fusion, uncertain = by_rule[chosen.rule], fusions.fused[chosen.rule].uncertain
+    member_summaries = {name: in_full(model) for name, model in by_member.items()}
+    row_statuses = [
+        (statuses or {}).get(image, ALL_ABSTAIN) if index == ABSTAINED else "ok"
+        for image, index in zip(first.images, fusion.prediction, strict=True)
+    ]
+    summary = in_full(fusion)
+    metrics = {
+        "classes": list(classes),
+        "rule": chosen.rule,
+        "members": member_summaries,
+        "fusion": summary,
+        "rules": {name: summarise(model, classes, undiagnosed=undiagnosed) for name, model in by_rule.items()},
+        "comparison": compare_with_best(fusion, by_member, member_summaries),
+        "subgroups": {kind: summarise_by(fusion, classes, values, intervals=True) for kind, values in keys.items()},
+        "uncertain": int(uncertain.sum()),
+        "undiagnosed": dict(Counter(status for status in row_statuses if status != "ok").most_common()),
+        "protocol": {
+            "cross_fitted": fuser is None,
+            "folds": len(set(() if first.folds is None else first.folds)),
+            "learnt": fusions.learnt,
+            "calibrated": fusions.calibrated,
+            "resamples": resample_count(summary["counts"]["patients"]),
+            "specificity": specificity,
+            "prevalence": prevalence,
+        },
+        "notes": [*fusions.notes, *_caveats(classes, truth, fusions.healthy, specificity, prevalence)],
+    }
+    reported = replace(first, probabilities=fusion.probabilities)
+    return Results(reported, fusion, by_member, uncertain, row_statuses, metrics)
+
+
+def _folds_are_sources(rows: Predictions, sources: Sequence[str | None] | None) -> bool:
+    if rows.folds is None or sources is None or len(set(rows.folds)) < 2:
+        return False
+    return len(set(zip(sources, rows.folds, strict=True))) == len(set(sources))
+
+
+def _caveats(
+    classes: Sequence[str], truth: np.ndarray, healthy: int, specificity: float | None, prevalence: float | None
+) -> list[str]:
+    notes = []
+    absent = [name for index, name in enumerate(classes) if index not in truth]
+    if absent:
+        notes.append(f"No image is of the class {' or '.join(absent)}, so the metrics that need it are undefined.")
+    if specificity is not None and specificity > healthy / (healthy + 1):
+        notes.append(
+            f"The threshold rests on {healthy} healthy images, which can promise a specificity of "
+            f"{healthy / (healthy + 1):.1%} at most, not {specificity:.1%}."
+        )
+    if prevalence is not None:
+        notes.append(
+            f"The probabilities are adjusted to a prevalence of {prevalence * 100:g}%. Calibration error, Brier score "
+            f"and predictive values are measured on these images, of which {np.mean(truth > 0):.0%} are diseased."
+        )
+    return notes

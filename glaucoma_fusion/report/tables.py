@@ -1,0 +1,150 @@
+"""The tables of a result as text cells, shared by the terminal, the Markdown summary and the page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from glaucoma_fusion.data.labels import is_glaucoma
+from glaucoma_fusion.metrics.names import HEADLINE, METRICS
+from glaucoma_fusion.progress import duration
+
+UNDEFINED = "n/a"
+DECIMALS = ("auc", "partial_auc", "kappa", "quadratic_kappa", "ece", "brier")  # the rest are shown as percentages
+STUDY = ("accuracy", "sensitivity", "specificity", "precision", "f1", "g_mean", "auc")
+
+Json = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.interval})" if self.interval else self.text
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    cells: Sequence[Cell]
+    marked: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    lines: Sequence[Line]
+
+
+def number(metric: str, value: float | None) -> str:
+    """Rounded, but never up to a perfect score."""
+    if value is None:
+        return UNDEFINED
+    if 0.999 < value < 1 - 1e-12:
+        value = 0.999
+    return f"{value:.3f}" if metric in DECIMALS else f"{value:.1%}"
+
+
+def cell(summary: Json, metric: str) -> Cell:
+    bounds = summary.get("ci", {}).get(metric) or ()
+    ends = [number(metric, bound).removesuffix("%") for bound in bounds]
+    return Cell(number(metric, summary[metric]), (" to " if bounds and bounds[0] < 0 else "–").join(ends))
+
+
+def score_table(title: str, summaries: Mapping[str, Json], names: Sequence[str], marked: str | None = None) -> Table:
+    """A line per summary. Coverage gets a column where some images have no answer."""
+    if any(summary.get("coverage", 1) != 1 for summary in summaries.values()):
+        names = [*names, "coverage"]
+    lines = [Line(key, [cell(summary, name) for name in names], key == marked) for key, summary in summaries.items()]
+    return Table([title, *(METRICS[name] for name in names)], lines)
+
+
+def members_table(metrics: Json) -> Table:
+    fusion = fusion_name(metrics)
+    return score_table("Model", {**metrics["members"], fusion: metrics["fusion"]}, STUDY, fusion)
+
+
+def rules_table(metrics: Json) -> Table:
+    return score_table("Rule", metrics["rules"], (*HEADLINE, "f1", "brier"), metrics["rule"])
+
+
+def classes_table(metrics: Json) -> Table:
+    return score_table("Class", metrics["fusion"]["per_class"], STUDY[1:])
+
+
+def parts_table(title: str, summaries: Mapping[str, Json]) -> Table:
+    """Folds or subgroups, with their sizes."""
+    table = score_table(title, summaries, HEADLINE)
+    lines = []
+    for line, summary in zip(table.lines, summaries.values(), strict=True):
+        healthy, scored = sum(summary["confusion"][0]), summary["counts"]["scored"]
+        lines.append(Line(line.name, [Cell(f"{scored:,}"), Cell(f"{scored - healthy:,}"), *line.cells]))
+    return Table([title, "Images", "Diseased", *table.header[1:]], lines)
+
+
+def sources_table(metrics: Json) -> Table:
+    """Each model's AUC within each source, and the mean, which differences between the sources cannot move."""
+    fusion, lines = fusion_name(metrics), []
+    for name, summary in {**metrics["members"], fusion: metrics["fusion"]}.items():
+        values = [part["auc"] for part in summary["sources"].values()]
+        mean = None if None in values else sum(values) / len(values)
+        lines.append(Line(name, [Cell(number("auc", value)) for value in (*values, mean)], name == fusion))
+    return Table(["AUC by source", *metrics["fusion"]["sources"], "Mean"], lines)
+
+
+def fusion_table(metrics: Json, names: Sequence[str] = tuple(METRICS)) -> Table:
+    """The fusion's metrics one below the other."""
+    shown = [name for name in names if name != "quadratic_kappa" or has_stages(metrics["classes"])]
+    lines = [Line(METRICS[name], [cell(metrics["fusion"], name)]) for name in shown]
+    return Table(["Fusion", "Estimate (95% interval)"], lines)
+
+
+def checks_table(checks: Sequence[Json]) -> Table:
+    lines = []
+    for check in checks:
+        value = "undefined" if check["value"] is None else f"{check['value']:.6g}"
+        cells = [Cell(value), Cell("met" if check["passed"] else "MISSED")]
+        lines.append(Line(check["requirement"], cells, marked=not check["passed"]))
+    return Table(["Requirement", "Value", "Outcome"], lines)
+
+
+def confusion_table(title: str, summary: Json, classes: Sequence[str]) -> Table:
+    rows = zip(classes, summary["confusion"], strict=True)
+    return Table([title, *classes], [Line(label, [Cell(f"{count:,}") for count in row]) for label, row in rows])
+
+
+def audit_table(audit: Json) -> Table:
+    copies = audit["copies"]
+    facts = {
+        "Images": audit["images"],
+        **{f"Labelled {label}": count for label, count in audit["classes"].items()},
+        **{f"From {source}": count for source, count in audit["sources"].items() if len(audit["sources"]) > 1},
+        "Patients": audit["patients"],
+        "Images of no known patient": audit["without_patient"],
+        "Groups of patients and copies": audit["groups"],
+        "Photographs with exact copies": sum(copy["exact"] for copy in copies),
+        "Photographs with near copies": sum(not copy["exact"] for copy in copies),
+        "Copies with conflicting labels": sum(copy["conflicting"] for copy in copies),
+        "Grey images": audit["grey"],
+    }
+    lines = [Line(name, [Cell(f"{count:,}")]) for name, count in facts.items()]
+    lines += [Line(f"Shortcut AUC: {cue}", [Cell(number("auc", auc))]) for cue, auc in audit["shortcuts"].items()]
+    return Table(["Check", "Found"], lines)
+
+
+def times_table(histories: Mapping[str, Json], members: Json) -> Table:
+    lines = []
+    for name, history in histories.items():
+        member = members.get(name) or {}
+        weights = (member.get("weights") or {}).get("source") or "–"
+        lines.append(Line(name, [Cell(weights), Cell(member.get("view") or "–"), Cell(duration(history["seconds"]))]))
+    return Table(["Member", "Weights", "View", "Training time"], lines)
+
+
+def fusion_name(metrics: Json) -> str:
+    return f"fusion ({metrics['rule']})"
+
+
+def has_stages(classes: Sequence[str]) -> bool:
+    return len(classes) > 2 and all(is_glaucoma(label) for label in classes[1:])

@@ -1,0 +1,35 @@
+"""A result as plain text."""
+
+from rich.cells import cell_len
+
+from glaucoma_fusion.data.wording import printable
+from glaucoma_fusion.metrics.names import HEADLINE
+from glaucoma_fusion.report import tables, wording
+from glaucoma_fusion.report.tables import Json, Table
+
+SHORT_TITLES = {"Sensitivity": "Sens.", "Specificity": "Spec.", "Precision": "Prec.", "Accuracy": "Acc."}
+KEY_METRICS = (*HEADLINE, "sensitivity_at_95_specificity", "quadratic_kappa", "ece", "coverage")
+
+
+def results_text(metrics: Json) -> str:
+    """Members against the fusion, the rules side by side, and the fusion with its intervals. Without the notes."""
+    blocks = [_aligned(tables.members_table(metrics)), _aligned(tables.rules_table(metrics))]
+    if "source" in metrics["subgroups"]:
+        blocks.append(_aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
+    blocks.append(_aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))
+    blocks.append("\n".join(map(printable, [wording.scope(metrics), *wording.comparisons(metrics)])))
+    return "\n\n".join(blocks)
+
+
+def _aligned(table: Table, intervals: bool = False) -> str:
+    rows = [[SHORT_TITLES.get(title, title) for title in table.header]]
+    rows += [[line.name, *(str(cell) if intervals else cell.text for cell in line.cells)] for line in table.lines]
+    rows = [[printable(text) for text in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+
+    def padded(column: int, text: str) -> str:
+        space = " " * (widths[column] - cell_len(text))
+        return text + space if column == 0 or intervals else space + text
+
+    return "\n".join("  ".join(padded(*entry) for entry in enumerate(row)).rstrip() for row in rows)

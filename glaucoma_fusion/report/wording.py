@@ -1,0 +1,169 @@
+"""A result in sentences: the verdict, the paired test and the methods paragraph."""
+
+from collections.abc import Iterable, Sequence
+
+from glaucoma_fusion.data.wording import counted
+from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
+from glaucoma_fusion.report.tables import Json, cell
+
+SIGNIFICANCE = 0.05
+RULE_METHODS = {
+    "vote": "by majority vote, a tie going to the class of higher mean probability and then to the more severe one",
+    "mean": "by the mean of their probabilities",
+    "weighted": "by the mean of their probabilities, each weighted by the log odds of the member's balanced accuracy",
+    "stack": "by a class-balanced logistic regression on their log probabilities, with positive coefficients",
+}
+
+
+def listed(names: Iterable[str]) -> str:
+    *others, last = [*names] or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def gate(passed: Sequence[bool]) -> str:
+    if not passed:
+        return "no requirements set"
+    return "passed" if all(passed) else f"FAILED, {passed.count(False)} of {counted(len(passed), 'requirement')} missed"
+
+
+def scope(metrics: Json) -> str:
+    """What the figures were measured on."""
+    counts, protocol, classes = metrics["fusion"]["counts"], metrics["protocol"], metrics["classes"]
+    images = counted(counts["images"], "image")
+    if counts["scored"] < counts["images"]:
+        images = f"{counts['scored']:,} of {images}"
+    if counts["patients"] < counts["scored"]:
+        images += f" in {counted(counts['patients'], 'group')}"
+    where = f", out of fold in {protocol['folds']} folds" if protocol["folds"] > 1 else ""
+    if len(classes) == 2:
+        return f"Scored on {images}{where}. The positive class is {classes[1]}."
+    return f"Scored on {images}{where}. Per-class metrics are averaged over {listed(classes)}."
+
+
+def decision(metrics: Json) -> str:
+    """How the members' answers became one."""
+    specificity = metrics["protocol"]["specificity"]
+    text = f"The {metrics['rule']} rule fuses {counted(len(metrics['members']), 'member')}"
+    text += f", with a threshold set for {specificity * 100:g}% specificity." if specificity else "."
+    return f"{text} It marks {counted(metrics['uncertain'], 'image')} as uncertain."
+
+
+def comparisons(metrics: Json) -> list[str]:
+    sentences = []
+    for metric, title in (("accuracy", "accuracy"), ("auc", "AUC")):
+        test = metrics["comparison"][metric]
+        if not test:
+            continue
+        scale, digits, unit = (100, 1, " points") if metric == "accuracy" else (1, 3, "")
+        lead, low, high = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *test["ci"]))
+        p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
+        finding = "not shown to differ from"
+        if test["p_value"] < SIGNIFICANCE:
+            finding = "above" if test["difference"] > 0 else "below"
+        sentences.append(
+            f"The fusion's {title} is {finding} that of its best member, {test['member']}: "
+            f"{lead}{unit} ({low} to {high}), {p_value}."
+        )
+    return sentences
+
+
+def undiagnosed(metrics: Json) -> list[str]:
+    return [f"No diagnosis for {counted(count, 'image')}: {why}" for why, count in metrics["undiagnosed"].items()]
+
+
+def methods(metrics: Json, run: Json, evaluation: Json | None) -> str:
+    """The data, the split, the training, the fusion and the statistics, as a paper would give them."""
+    sentences = [_data(metrics, evaluation or run)]
+    if evaluation:
+        sentences.append(_evaluation(run, evaluation))
+    else:
+        sentences.append(_split(metrics, run))
+    sentences += [run.get("method", ""), _fusion(metrics), _statistics(metrics)]
+    versions = [f"{name} {version}" for name, version in run.get("versions", {}).items()]
+    if versions:
+        sentences.append(f"Training used {listed(versions)}.")
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _data(metrics: Json, record: Json) -> str:
+    fusion = metrics["fusion"]
+    sizes = [f"{sum(row):,} {label}" for label, row in zip(metrics["classes"], fusion["confusion"], strict=True)]
+    sources = [source for source in record.get("data", {}).get("sources", ()) if source]
+    text = f"We scored {counted(fusion['counts']['scored'], 'fundus photograph')} ({', '.join(sizes)})"
+    text += f" from {listed(sources)}." if sources else "."
+    missing = fusion["counts"]["images"] - fusion["counts"]["scored"]
+    return text + (
+        f" A further {missing:,} got no diagnosis, a coverage of {cell(fusion, 'coverage')}." * bool(missing)
+    )
+
+
+def _evaluation(run: Json, evaluation: Json) -> str:
+    trained, seen = run.get("data", {}), evaluation.get("seen_in_training", 0)
+    text = "Nothing was fitted on them."
+    if seen:
+        text += f" We left out {counted(seen, 'image')} that the model had seen in training."
+    if trained.get("images"):
+        sources = [source for source in trained.get("sources", ()) if source]
+        text += f" The model came from a study of {counted(trained['images'], 'photograph')}"
+        text += f" from {listed(sources)}." if sources else "."
+    return text
+
+
+def _split(metrics: Json, run: Json) -> str:
+    settings, folds, counts = run.get("settings", {}), metrics["protocol"]["folds"], metrics["fusion"]["counts"]
+    if not settings:
+        given = f", in {folds} folds" if folds > 1 else ""
+        return f"The members' probabilities were read from files{given}; how they were obtained is not recorded."
+    if settings.get("split") == "published":
+        return "They are the test part of the data's own split, and the members were trained on the other part."
+    if settings.get("split") == "sources":
+        return f"Each of the {folds} sources was left out in turn and scored by members trained on the others."
+    level = "so that each patient's images and all copies of a photograph shared a fold"
+    if counts["patients"] == counts["scored"]:
+        level = "by image, since no two images were known to share a patient or found to be copies"
+    return f"We used stratified {folds}-fold cross-validation (seed {settings.get('seed')}), split {level}."
+
+
+def _fusion(metrics: Json) -> str:
+    protocol, members, rule = metrics["protocol"], list(metrics["members"]), metrics["rule"]
+    if not protocol["learnt"] and rule in ("weighted", "stack"):
+        rule = "mean"
+    text = f"The {len(members)} members ({', '.join(members)}) were fused {RULE_METHODS[rule]}."
+    if len(members) == 1:
+        text = f"There was one member, {members[0]}."
+    fitted = []
+    if rule in ("weighted", "stack"):
+        fitted.append("the fusion's coefficients")
+    if protocol["calibrated"]:
+        fitted.append("a logistic calibration of the fused probability")
+    else:
+        text += " Probabilities were not calibrated."
+    if protocol["specificity"] is not None:
+        fitted.append(f"the decision threshold for {protocol['specificity'] * 100:g}% specificity")
+    if fitted and not protocol["cross_fitted"]:
+        text += f" We fitted {listed(fitted)} on the training run's held-out predictions."
+    elif fitted:
+        part = "fold" if protocol["folds"] > 1 else "fifth"
+        text += f" For each {part} of the images, we fitted {listed(fitted)} on the predictions for the rest."
+    if protocol["prevalence"] is not None:
+        text += f" Probabilities were adjusted to a prevalence of {protocol['prevalence'] * 100:g}%."
+    return text
+
+
+def _statistics(metrics: Json) -> str:
+    counts, protocol = metrics["fusion"]["counts"], metrics["protocol"]
+    unit = "groups (patients and copies)" if counts["patients"] < counts["scored"] else "images"
+    text = "Metrics were computed on the pooled folds. " if protocol["folds"] > 1 else ""
+    if len(metrics["classes"]) > 2:
+        text += "Sensitivity, specificity and AUC are macro averages of each class against the rest. "
+    text += (
+        f"The 95% intervals are percentiles of {protocol['resamples']:,} bootstrap resamples of {unit}, or exact "
+        f"binomial bounds for a sample without errors. The expected calibration error used {CALIBRATION_BINS} bins "
+        "of equal width."
+    )
+    if metrics["comparison"]["accuracy"]:
+        text += (
+            f" The fusion was compared with its best member by an exact paired sign-flip test over {unit} for "
+            "accuracy, and by a paired bootstrap for AUC."
+        )
+    return text
