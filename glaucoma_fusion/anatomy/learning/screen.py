@@ -1,16 +1,38 @@
-"""Fits the screen of `anatomy.screening`: real photographs, as other cameras might take them, against drawn decoys."""
+"""Fits and scores the screen: `python -m glaucoma_fusion.anatomy.learning.screen DATA... --out DIR`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
-import cv2
+import click
+import matplotlib
 import numpy as np
+import skimage
+import sklearn
+from sklearn.neural_network import MLPClassifier
 
-from glaucoma_fusion.anatomy.crops import Square, brightness, central_circle, cut
-from glaucoma_fusion.anatomy.field import Field, find_field
-from glaucoma_fusion.anatomy.learning.cameras import Random, degrade, log_uniform, recolour
-from glaucoma_fusion.anatomy.screening import SIZE
+from glaucoma_fusion.anatomy.learning.alterations import alterations, framed
+from glaucoma_fusion.anatomy.learning.cameras import Random
+from glaucoma_fusion.anatomy.learning.decoys import draw_decoy
+from glaucoma_fusion.anatomy.screening import JUDGE_FILE, SIZE, TRUNK_FILE, Judge, describe
+from glaucoma_fusion.cli.options import EXISTING, FOLDER
+from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.phantom import draw_eye
+from glaucoma_fusion.progress import track
+from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.storage import replacing
 
-SIDE = 176  # px of an altered photograph
+DECOYS, PHANTOMS = 2500, 100
+UNITS, AXES, EPOCHS = 32, 48, 20
+ALTERED = 1200  # views of each source, within 1 to 6 of each photograph
+BUNDLED_RETINAS = ("retina", "microaneurysms")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    plain: np.ndarray  # (photographs, features)
+    altered: np.ndarray
 
 
 def export_trunk() -> bytes:
@@ -19,59 +41,92 @@ def export_trunk() -> bytes:
     from glaucoma_fusion.networks.trunk import pretrained_stages
 
     stages = pretrained_stages("resnet18", SIZE)
-    return to_onnx(keras.Model(stages.inputs, stages.outputs[1:3], name="screen"), half=True)
+    return to_onnx(keras.Model(stages.input, stages.outputs[1:3], name="screen"), half=True)
 
 
-def alterations(rng: Random, pixels: np.ndarray, count: int) -> Iterator[np.ndarray]:
-    """The photograph in other framings, colours and qualities."""
-    field = find_field(pixels)
-    for _ in range(count):
-        view = _close_up(rng, pixels, field) if rng.random() < 0.6 else None
-        view = cut(pixels, field.square, SIDE) if view is None else view
-        image = np.ascontiguousarray(np.rot90(view, rng.integers(4))[:, :: rng.choice((-1, 1))]) / np.float32(255)
-        lit = brightness(image)[..., None] > 0.04
-        if rng.random() < 0.7:
-            image = recolour(rng, image, rng.uniform(0.5, 1.3))
-        tint = rng.random()
-        if tint < 0.12:
-            image = image[..., (1, 1, 1)] * (1 if tint < 0.09 else rng.uniform((0, 0.9, 0), (0.5, 1, 0.9)))
-        elif tint < 0.27:
-            image = image * np.exp(rng.normal((-0.15, 0, 0.1), 0.25))
-        image = image * (log_uniform(rng, 0.2, 1.6) if rng.random() < 0.3 else 1) * lit
-        yield _framed(rng, degrade(rng, np.clip(image, 0, 1).astype(np.float32), 1), lit if field.round else None)
+def describe_source(rng: Random, trunk: Graph, name: str, pictures: Iterator[np.ndarray], count: int) -> Source:
+    views = int(np.clip(ALTERED // count, 1, 6))
+    plain, altered = [], []
+    for pixels in track(pictures, name, count):
+        plain.append(describe(trunk, pixels))
+        altered += [describe(trunk, view) for view in alterations(rng, pixels, views)]
+    return Source(name, np.array(plain), np.array(altered))
 
 
-def _close_up(rng: Random, pixels: np.ndarray, field: Field) -> np.ndarray | None:
-    """A crop round the brightest spot, mostly the disc, or the middle. None if it shows no vessels to know it by."""
-    whole = field.square
-    if field.round and rng.random() < 0.7:
-        green = cut(pixels, whole, 64)[..., 1]
-        peaks = cv2.blur(green, (5, 5)).astype(np.float32) - cv2.medianBlur(green, 21)
-        spot, zoom = np.array(cv2.minMaxLoc(peaks, central_circle(64, 0.38))[3]), log_uniform(rng, 0.15, 0.65)
-    else:
-        spot, zoom = np.array([32, 32]), rng.uniform(0.55, 0.95)
-    x, y = whole.to_picture(spot + rng.normal(0, 0.8, 2), 64)
-    view = cut(pixels, Square(x, y, whole.side * zoom), SIDE)
-    smooth = cv2.GaussianBlur(view[..., 1], (0, 0), 1.2)
-    vessels = cv2.morphologyEx(smooth, cv2.MORPH_BLACKHAT, np.ones((17, 17), np.uint8))
-    return view if np.percentile(vessels, 95) > 0.06 * smooth.mean() + 1 else None
+def fit_judge(sources: Sequence[Source], decoys: np.ndarray) -> Judge:
+    eyes = np.concatenate([rows for source in sources for rows in (source.plain, source.altered)])
+    mean, spread = eyes.mean(axis=0), eyes.std(axis=0) + 0.01
+    z = (np.concatenate([eyes, decoys]) - mean) / spread
+    variances, axes = np.linalg.eigh(np.cov(z[: len(eyes)].T))  # ascending
+    head = MLPClassifier((UNITS,), alpha=0.1, random_state=0)
+    for _ in range(EPOCHS):
+        head.partial_fit(z, np.arange(len(z)) < len(eyes), classes=[False, True])
+    hidden, output = (np.vstack(layer) for layer in zip(head.coefs_, head.intercepts_, strict=True))
+    kept = np.append(variances[-AXES:], variances[:-AXES].mean())
+    return Judge(mean, spread, hidden, output[:, 0], axes[:, -AXES:], kept)
 
 
-def _framed(rng: Random, pixels: np.ndarray, lit: np.ndarray | None) -> np.ndarray:
-    """Now and then with a pale surround, a border, a name plate, or top and bottom cut off."""
-    if rng.random() < 0.08:
-        shade = int(rng.choice((255, 255, rng.integers(20, 255))))
-        pixels = np.where(lit, pixels, np.uint8(shade)) if lit is not None and rng.random() < 0.5 else pixels
-        across, down = rng.integers(0, (SIDE // 3, SIDE // 8))
-        pixels = np.pad(pixels, ((down, down), (across, across), (0, 0)), constant_values=shade)
-    elif rng.random() < 0.25:
-        trim = rng.integers(1, SIDE // 6)
-        pixels = pixels[trim:-trim].copy()
-    if rng.random() < 0.15:
-        x, y = rng.choice((2, pixels.shape[1] - 45)), rng.choice((2, len(pixels) - 18))
-        plate = pixels[y : y + 16, x : x + 43]
-        plate[:] = plate if rng.random() < 0.5 else rng.integers(256)
-        letters = np.zeros((48, 129), np.uint8)
-        cv2.putText(letters, f"OD {rng.integers(10**4)}", (2, 34), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (255,), 2)
-        plate[:] = np.maximum(plate, cv2.resize(letters, (43, 16), interpolation=cv2.INTER_AREA)[..., None])
-    return pixels
+def everyday_pictures() -> dict[str, np.ndarray]:
+    """The pictures that come with scikit-image, scikit-learn and Matplotlib. The fit never sees them."""
+    folders = (
+        Path(skimage.__file__).with_name("data"),
+        Path(sklearn.__file__).with_name("datasets") / "images",
+        Path(matplotlib.get_data_path()) / "sample_data",
+    )
+    paths = sorted(path for folder in folders for path in folder.glob("*.[pj][np]g"))
+    return {path.stem: read_photo(path).pixels for path in paths if path.stem not in BUNDLED_RETINAS}
+
+
+def orange_crops(rng: Random, pixels: np.ndarray) -> Iterator[np.ndarray]:
+    for _ in range(8):
+        side = int(min(pixels.shape[:2]) * rng.uniform(0.4, 1))
+        top, left = (rng.integers(extent - side + 1) for extent in pixels.shape[:2])
+        yield (pixels[top : top + side, left : left + side] * np.array([1, 0.6, 0.3])).astype(np.uint8)
+
+
+def _passes(judge: Judge, rows: Sequence[np.ndarray] | np.ndarray) -> str:
+    return f"{sum(judge(row).is_fundus for row in rows)} of {len(rows)}"
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=EXISTING)
+@click.option("--out", required=True, type=FOLDER, help="Folder for the weights.")
+def main(data: tuple[Path, ...], out: Path) -> None:
+    """Fit the screen on the JPEG photographs in the DATA folders, and count what passes with each left out."""
+    rng, model = np.random.default_rng(0), export_trunk()
+    trunk = Graph(model)
+    eyes = (
+        draw_eye(seed, area_cdr=rng.uniform(0.05, 0.9), size=int(rng.integers(96, 320)), whole_field=seed % 2 == 0)
+        for seed in range(PHANTOMS)
+    )
+    sources = [describe_source(rng, trunk, "phantoms", (eye.pixels for eye in eyes), PHANTOMS)]
+    for folder in data:
+        paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+        if not paths:
+            raise click.UsageError(f"{folder} holds no JPEG photographs")
+        pictures = (read_photo(path, 512).pixels for path in paths)
+        sources.append(describe_source(rng, trunk, folder.name, pictures, len(paths)))
+    drawn = (framed(rng, draw_decoy(rng), None) for _ in range(DECOYS))
+    decoys = np.array([describe(trunk, pixels) for pixels in track(drawn, "decoys", DECOYS)])
+
+    judge = fit_judge(sources, decoys)
+    with replacing(out / TRUNK_FILE) as trunk_path, replacing(out / JUDGE_FILE) as judge_path:
+        trunk_path.write_bytes(model)
+        np.savez(judge_path, **{name: array.astype(np.float16) for name, array in asdict(judge).items()})
+
+    for source in sources[1:]:
+        blind = fit_judge([other for other in sources if other is not source], decoys)
+        plain, altered = _passes(blind, source.plain), _passes(blind, source.altered)
+        click.echo(
+            f"{source.name} left out: {plain} pass, altered {altered}; in the fit: {_passes(judge, source.plain)}"
+        )
+    everyday = everyday_pictures()
+    passed = [name for name, pixels in everyday.items() if judge(describe(trunk, pixels)).is_fundus]
+    crops = [describe(trunk, crop) for pixels in everyday.values() for crop in orange_crops(rng, pixels)]
+    click.echo(
+        f"everyday pictures: {len(passed)} of {len(everyday)} pass {passed}, orange crops {_passes(judge, crops)}"
+    )
+
+
+if __name__ == "__main__":
+    main()
