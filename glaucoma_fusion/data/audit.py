@@ -159,7 +159,7 @@ def _leaks(dataset: Dataset, groups: Sequence[str], copies: Sequence[Copies], wi
     warnings = []
     if copies:
         sets = some((" = ".join(each.images[:3]) for each in copies), 3)
-        warnings.append(f"Copies of {counted(len(copies), 'photograph')} were found, and will share a fold: {sets}.")
+        warnings.append(f"Copies of {counted(len(copies), 'photograph')} are grouped, so no fold parts them: {sets}.")
     if conflicts := [each for each in copies if each.conflicting]:
         sets = some(
             (" = ".join(f"{a} ({b})" for a, b in zip(each.images, each.labels, strict=True)) for each in conflicts), 3
@@ -188,7 +188,7 @@ def _biases(shortcuts: Sequence[Shortcut], grey: int, count: int) -> list[str]:
     warnings = []
     if strong := [f"{each.cue} (AUC {each.auc:.2f})" for each in shortcuts if each.strong]:
         warnings.append(
-            f"Shortcut: the label can be told without looking at the eye, from the image's {', '.join(strong)} alone. "
+            f"Shortcut: without any look at the eye, the label is predicted by {'; '.join(strong)}. "
             "A score on this data may not hold elsewhere."
         )
     if 0 < grey < count:

@@ -1,14 +1,12 @@
 """A folder with a sub-folder for each class, perhaps under train/, val/ and test/, as samples."""
 
-from glaucoma_fusion.data.files import Listing, image_name
+from glaucoma_fusion.data.files import MASK_FOLDERS, Listing, image_name
 from glaucoma_fusion.data.label_table import split_of
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import TABLE_SUFFIXES
 from glaucoma_fusion.data.vocabulary import is_glaucoma, is_healthy
 from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError
-
-MASK_FOLDERS = ("mask", "masks", "disc_masks", "cup_masks")
 
 
 def read_class_folders(listing: Listing) -> tuple[list[Sample], list[str]]:
@@ -34,7 +32,7 @@ def read_class_folders(listing: Listing) -> tuple[list[Sample], list[str]]:
     if loose:
         tables = [other for other in listing.others if other.suffix.lower() in TABLE_SUFFIXES]
         raise GfuseError(
-            f"{listing.folder}: no label for {counted(len(loose), 'image')} outside any class folder ({some(loose, 3)}). "
+            f"{listing.folder}: no class folder for {counted(len(loose), 'image')} ({some(loose, 3)}). "
             "Put each in a sub-folder named after its class, or give a table with the columns image and label"
             + (f", such as {some(listing.folder / table for table in tables[:2])}" if tables else "")
         )

@@ -17,7 +17,7 @@ MAX_UNPACKED_BYTES = 10 * 10**9
 
 
 def get_data(name: str, folder: Path | None = None, url: str | None = None) -> Path:
-    """Download, verify and unpack the set `name` into `folder` (by default ./NAME). `url` is a mirror of its archive."""
+    """Download, verify and unpack a set into `folder` (by default ./NAME). `url` is a mirror of its archive."""
     manifest = next((each for each in list_sets() if each.name == name.lower()), None)
     if manifest is None:
         raise UsageError(f"there is no set {name!r}. The sets are {', '.join(each.name for each in list_sets())}")
@@ -67,7 +67,7 @@ def _fetch(manifest: Manifest, url: str, scratch: Path) -> Path:
         )
     except RequestException as error:
         raise GfuseError(
-            f"the download of {url} failed ({error}). Try again, or fetch and unpack it yourself and give that folder as DATA"
+            f"the download of {url} failed ({error}). Try again, or unpack it yourself and give that folder as DATA"
         ) from error
     except ValueError as error:
         raise GfuseError(

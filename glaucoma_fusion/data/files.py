@@ -14,6 +14,7 @@ IMAGE_SUFFIXES = frozenset(
 # Photographs that cannot be decoded are still listed, so that they are reported instead of passed over.
 UNDECODED_SUFFIXES = frozenset((".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"))
 JUNK = frozenset(("__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "__pycache__"))
+MASK_FOLDERS = ("mask", "masks", "disc_masks", "cup_masks")
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,12 @@ def _is_image(path: Path) -> bool:
 
 def image_name(path: str | os.PathLike[str]) -> str:
     """A path as it appears in outputs: valid text, with accents composed as tables have them."""
-    return unicodedata.normalize("NFC", os.fsencode(path).decode("utf-8", "backslashreplace"))
+    data = os.fspath(path).encode("utf-8", "surrogateescape")
+    return unicodedata.normalize("NFC", data.decode("utf-8", "backslashreplace"))
 
 
 def loose(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return image_name(name).casefold()
 
 
 class Finder:
@@ -83,19 +85,26 @@ class Finder:
         places = [Path(path.anchor) if path.anchor else self.folder]
         for part in path.parts[bool(path.anchor) :]:
             places = [found for place in places for found in self._within(place, part)]
-        files = [place for place in places if place.is_file()]
-        return files or (self._anywhere.get(loose(written), []) if len(path.parts) == 1 else [])
+        return [place for place in places if place.is_file()]
+
+    def search(self, name: str) -> list[Path]:
+        """The photographs of this bare name in the two levels of folders below the table."""
+        return [] if "/" in name or "\\" in name else self._below.get(loose(name), [])
 
     def _within(self, folder: Path, name: str) -> list[Path]:
-        if os.path.isdir(folder / name) and name == "..":  # noqa: PTH112
+        if name == "..":
             return [folder / name]
         if folder not in self._entries:
             self._entries[folder] = _by_name(sorted(folder.iterdir()) if folder.is_dir() else [])
         return self._entries[folder].get(loose(name), [])
 
     @cached_property
-    def _anywhere(self) -> dict[str, list[Path]]:
-        return _by_name([self.folder / image for image in list_folder(self.folder).images])
+    def _below(self) -> dict[str, list[Path]]:
+        def wanted(path: Path) -> bool:
+            names = [part.lower() for part in path.relative_to(self.folder).parts]
+            return not any(name.startswith(".") or name in JUNK or name in MASK_FOLDERS for name in names)
+
+        return _by_name(sorted(filter(wanted, [*self.folder.glob("*/*"), *self.folder.glob("*/*/*")])))
 
 
 def _by_name(paths: list[Path]) -> dict[str, list[Path]]:

@@ -22,6 +22,7 @@ SIDE = 96
 SCALES = ((0.8, 2.0), (2.5, 6.0))
 FREQUENCIES = 40  # cosine terms kept along each axis
 BITS = 256  # for each scale
+SIZE = 2 * len(SCALES) * BITS // 8  # bytes
 MAX_DISTANCE = 90  # differing bits over both scales, for a copy
 BANDS = 128  # rounds of bucketing in FingerprintIndex.pairs
 
@@ -42,13 +43,15 @@ class Fingerprint:
     @classmethod
     def from_text(cls, text: str) -> "Fingerprint":
         bits = base64.b64decode(text, validate=True)
-        if len(bits) != 2 * len(SCALES) * BITS // 8:
+        if len(bits) != SIZE:
             raise ValueError(f"{text!r} is not a fingerprint")
         return cls(bits)
 
 
 def fingerprint(photo: Photo) -> Fingerprint:
     field = _lit_field(photo.pixels)
+    if np.ptp(field) < 1:
+        return Fingerprint(bytes(SIZE))
     spectra = [cv2.dct(_detail(field, *blurs))[:FREQUENCIES, :FREQUENCIES] for blurs in SCALES]
     signs = [
         _projections()[2 * row + column] @ (terms.T if transposed else terms)[row::2, column::2].ravel() > 0.01

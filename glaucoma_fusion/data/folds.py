@@ -44,15 +44,15 @@ def split_notes(dataset: Dataset, groups: Sequence[str], split: Split) -> list[s
         scored = _scored_split(dataset)
         pairs = zip(dataset.samples, _published(dataset, groups), strict=True)
         moved = [sample.image for sample, fold in pairs if sample.split == scored and fold == TRAIN_ONLY]
-        text = f"Trained on and not scored, for sharing a patient or a photograph with the training split: {counted(len(moved), f'{scored} image')}"
+        text = f"Moved from {scored} to training, which has the same patient or photograph"
     elif split == "sources":
         sources = _sources(dataset)
         pairs = zip(dataset.samples, _by_source(dataset, groups), strict=True)
         moved = [sample.image for sample, fold in pairs if sample.source != sources[fold]]
-        text = f"Held out with an earlier source, which has a copy: {counted(len(moved), 'image')}"
+        text = "Held out with an earlier source, which has a copy"
     else:
         return []
-    return [f"{text} ({some(moved, 3)})."] if moved else []
+    return [f"{text}: {counted(len(moved), 'image')} ({some(moved, 3)})."] if moved else []
 
 
 def _stratified(dataset: Dataset, groups: Sequence[str], folds: int, seed: int) -> list[int]:
@@ -63,17 +63,19 @@ def _stratified(dataset: Dataset, groups: Sequence[str], folds: int, seed: int) 
     for _, group in sorted(zip((sample.image for sample in dataset.samples), groups, strict=True)):
         numbers.setdefault(group, len(numbers))
     members = np.array([numbers[group] for group in groups])
+    labels = np.array([dataset.classes.index(sample.label) for sample in dataset.samples])
     counts = np.zeros((len(numbers), len(dataset.classes)))
-    np.add.at(counts, (members, [dataset.classes.index(sample.label) for sample in dataset.samples]), 1)
+    np.add.at(counts, (members, labels), 1)
     totals, spread = counts.sum(axis=0), (counts > 0).sum(axis=0)
     if spread.min() < folds:
         rare, fewest = int(spread.argmin()), int(spread.min())
         grouped = (
             f" in {counted(fewest, 'group')} (patients, or copies of a photograph)" if fewest < totals[rare] else ""
         )
+        fewer = f"use --folds {fewest}, " if fewest > 1 else ""
         raise GfuseError(
-            f"the class {some([dataset.classes[rare]])} has {counted(int(totals[rare]), 'image')}{grouped}, too few for "
-            f"{folds} folds. Add images, {f'use --folds {fewest}, ' if fewest > 1 else ''}or leave it out with --classes"
+            f"the class {some([dataset.classes[rare]])} has {counted(int(totals[rare]), 'image')}{grouped}, "
+            f"too few for {folds} folds. Add images, {fewer}or leave it out with --classes"
         )
     # Greedy: the groups that weigh most in their classes go first, each to the fold that has least of those classes.
     shares = counts / totals

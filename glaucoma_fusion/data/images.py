@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 500_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 
 TOO_MANY_PIXELS = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-TIFF_BITS_PER_SAMPLE = 258
+TIFF_BITS_PER_SAMPLE, TIFF_PLANES = 258, 284
 ANONYMOUS_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none"}
 DICOM_EYES: dict[str, Eye] = {"L": "left", "R": "right"}
 
@@ -92,6 +92,8 @@ def _decode(path: Path | str, data: bytes, longest: int | None) -> tuple[Image.I
     """The upright RGB image, which a JPEG's decoder may have shrunk already, and its full size."""
     image = open_image(path, data)
     if _is_deep(image, data):
+        if len(image.getbands()) > 1 and image.format == "TIFF" and image.getexif().get(TIFF_PLANES) == 2:
+            raise UnreadableImage(path, "16-bit TIFF with separate colour planes: save it interleaved, or as PNG")
         import cv2  # Pillow keeps only the high byte of colour samples, which ruins 12-bit data
 
         samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 from glaucoma_fusion.data.files import Finder, image_name
 from glaucoma_fusion.data.samples import Eye, Sample, Sex
@@ -40,7 +41,7 @@ def split_of(name: str) -> str | None:
 
 
 def age_of(text: str) -> float | None:
-    match = re.fullmatch(r"(\d+(?:[.,]\d+)?)\s*(y|yrs?|years?)?", text.casefold())
+    match = re.fullmatch(r"(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\s*(y|yrs?|years?)?", normalize("NFKC", text).casefold())
     age = float(match[1].replace(",", ".")) if match else None
     return age if age is not None and age <= OLDEST else None
 
@@ -49,8 +50,7 @@ def read_inputs(path: Path) -> list[Sample]:
     """One sample for each row. A file that is not found keeps its place, to be reported when it is read."""
     table = read_table(path, COLUMNS[:1], COLUMNS[1:], ALIASES)
     finder = Finder(path.parent)
-    found = [_sample(row, finder) for row in table.rows]
-    return [sample for sample, _ in found]
+    return [_sample(row, finder)[0] for row in table.rows]
 
 
 def read_labelled(path: Path) -> tuple[list[Sample], list[str]]:
@@ -61,7 +61,7 @@ def read_labelled(path: Path) -> tuple[list[Sample], list[str]]:
     faults, repeats = [], []
     for row in table.rows:
         sample, problems = _sample(row, finder)
-        if sample.label is None:
+        if sample.label is None and row["image"]:
             problems.append(f"{row['image']} has no label")
         first_row, first = kept.setdefault(Path(os.path.abspath(sample.path)), (row, sample))  # noqa: PTH100
         if first is not sample and not problems:
@@ -95,7 +95,7 @@ def _sample(row: Row, finder: Finder) -> tuple[Sample, list[str]]:
     for column in ("image", "disc_mask", "cup_mask"):
         written = row[column]
         if written if column == "image" else _known(written):
-            found = finder.find(written)
+            found = finder.find(written) or (finder.search(written) if column == "image" else [])
             if len(found) > 1:
                 problems.append(f"{written} may mean {some(_name(finder.folder, each) for each in found)}")
             elif not found:

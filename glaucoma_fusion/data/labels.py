@@ -41,7 +41,8 @@ def apply_task(
         dataset = _stages(samples, keep, healthy, cdr_stage)
     else:
         raise UsageError(f"the task is {task!r}; it must be labels, binary or stages")
-    present = tuple(name for name in dataset.classes if any(sample.label == name for sample in dataset.samples))
+    used = set(_labels(dataset.samples))
+    present = tuple(name for name in dataset.classes if name in used)
     if len(present) < 2:
         raise GfuseError(f"the data has only one class ({some(present)}), and training needs at least two")
     absent = [f"No image is in the class {name}." for name in dataset.classes if name not in present]
@@ -51,8 +52,15 @@ def apply_task(
 def as_labelled(samples: Sequence[Sample], keep: Sequence[str] | None = None, healthy: str | None = None) -> Dataset:
     """The labels as they are. Names that mean the same become one class, under its most frequent name."""
     kept, meant, notes = _select(samples, keep, healthy)
+    spellings = defaultdict(set)
+    for label, source in {(label, sample.source) for label, sample in zip(_labels(kept), kept, strict=True)}:
+        spellings[meant[label], source].add(spelling(label))
+    # A source that has both "advanced" and "severe" grades more finely than we do.
+    finer = {meaning for (meaning, _), names in spellings.items() if meaning in CLINICAL_STAGES and len(names) > 1}
+    meant = {label: spelling(label) if meaning in finer else meaning for label, meaning in meant.items()}
     synonyms = defaultdict(list)
-    for label, _ in Counter(_labels(kept)).most_common():
+    counts = Counter(_labels(kept))
+    for label in sorted(counts, key=lambda label: (-counts[label], not label.islower())):
         synonyms[meant[label]].append(label)
     notes += [
         f"{some(names)} are taken as one class, {some(names[:1])}." for names in synonyms.values() if len(names) > 1

@@ -108,15 +108,22 @@ def _from_names(manifest: Manifest, listing: Listing) -> tuple[list[Sample], lis
     return samples, [note] if spare else []
 
 
+def _is_sheet(sheet: Sheet, path: Path) -> bool:
+    try:
+        read_table(path, (sheet.patient, *sheet.left, *sheet.right))
+    except GfuseError:
+        return False  # some other table
+    return True
+
+
 def _find_sheet(sheet: Sheet, listing: Listing) -> Path | None:
-    for other in listing.others:
-        if other.suffix.lower() in (".xlsx", ".csv"):
-            try:
-                read_table(listing.folder / other, (sheet.patient, *sheet.left, *sheet.right))
-            except GfuseError:
-                continue  # some other table
-            return listing.folder / other
-    return None
+    tables = (listing.folder / other for other in listing.others if other.suffix.lower() in (".xlsx", ".csv"))
+    return next((table for table in tables if _is_sheet(sheet, table)), None)
+
+
+def owner_of_sheet(path: Path) -> Manifest | None:
+    """The set whose own sheet this table is."""
+    return next((each for each in list_sets() if each.sheet and _is_sheet(each.sheet, path)), None)
 
 
 def _from_sheet(manifest: Manifest, sheet: Sheet, listing: Listing) -> tuple[list[Sample], list[str]]:
@@ -142,5 +149,5 @@ def _from_sheet(manifest: Manifest, sheet: Sheet, listing: Listing) -> tuple[lis
             f"{path} names {counted(len(missing), 'image')} not found under {listing.folder}:{bullets(missing)}"
         )
     spare = len(listing.images) - len(samples)
-    note = f"Left out {counted(spare, 'image')} with no row, or whose keywords are not just one of: {some(manifest.labels)}."
+    note = f"Left out {counted(spare, 'image')} whose keywords are not just one of: {some(manifest.labels)}."
     return list(samples.values()), [note] if spare else []

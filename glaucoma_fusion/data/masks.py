@@ -34,6 +34,8 @@ def read_masks(
         return both
     cup_colours = _read(cup, (disc_colours.shape[1], disc_colours.shape[0]), f"the disc mask {disc}")
     disc_mask, cup_mask = _one_region(disc_colours, 0), _one_region(cup_colours, 1)
+    if (cup_mask & ~disc_mask).any():
+        disc_mask = _filled(disc_mask)  # tools that give each pixel one class leave the cup out of the disc
     if cup_mask.sum() > disc_mask.sum():
         raise GfuseError(f"{cup}: the cup is larger than the disc in {disc}. Are the two masks swapped?")
     if (cup_mask & ~disc_mask).sum() > MAX_CUP_OUTSIDE * cup_mask.sum():
@@ -61,12 +63,17 @@ def _read(path: Path, size: tuple[int, int] | None, owner: str) -> np.ndarray:
 
 def _one_region(colours: np.ndarray, part: int) -> np.ndarray:
     """The disc (part 0) or the cup (part 1) from a mask that should hold only that."""
-    both = _three_levels(colours)
-    if both is not None and both[1].sum() < 0.85 * both[0].sum() and len(_palette(colours)[0]) == 3:
+    both = _three_levels(colours) if len(_palette(colours)[0]) == 3 else None
+    if both is not None and both[1].sum() < 0.85 * both[0].sum():
         return both[part]  # too wide a ring for two graders' disagreement: the file holds disc and cup
     strength = colours.max(axis=2)
     peak = int(strength.max())
     return strength > (128 if peak >= 191 else peak // 2)  # a strict majority: three of Drishti-GS's four experts
+
+
+def _filled(mask: np.ndarray) -> np.ndarray:
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, (1,), cv2.FILLED) > 0
 
 
 def _window(colours: np.ndarray) -> tuple[slice, slice]:

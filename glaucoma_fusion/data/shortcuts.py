@@ -24,7 +24,7 @@ class Shortcut:
 
 def find_shortcuts(dataset: Dataset, groups: Sequence[str], sizes: np.ndarray, colours: np.ndarray) -> list[Shortcut]:
     """Score each cue by logistic regression under grouped folds. Empty if a class is too small for folds."""
-    if len(dataset.classes) < 2:
+    if len(dataset.classes) < 2 or not dataset.samples:
         return []
     try:
         folds = np.array(assign_folds(dataset, groups, "folds", FOLDS))

@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from glaucoma_fusion.data.class_folders import read_class_folders
 from glaucoma_fusion.data.files import Listing, image_name, list_folder
 from glaucoma_fusion.data.label_table import EYES, read_inputs, read_labelled
-from glaucoma_fusion.data.manifests import is_photograph, read_published, recognise
+from glaucoma_fusion.data.manifests import is_photograph, owner_of_sheet, read_published, recognise
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import TABLE_SUFFIXES
 from glaucoma_fusion.data.wording import counted, some
@@ -100,6 +100,8 @@ def _read_source(path: Path) -> tuple[list[Sample], list[str]]:
     if not path.is_dir():
         if path.suffix.lower() not in TABLE_SUFFIXES:
             raise UsageError(f"{path}: DATA must be a folder, or a CSV or XLSX table")
+        if manifest := owner_of_sheet(path):
+            return read_published(manifest, replace(list_folder(path.parent), others=(PurePosixPath(path.name),)))
         return read_labelled(path)
     listing = list_folder(path)
     if table := _own_table(listing):

@@ -20,6 +20,7 @@ MAX_TABLE_BYTES = 200_000_000  # for a workbook, once unpacked
 TITLE_ROWS = 50  # how far down the header may stand
 DELIMITERS = ",;\t|"
 ENCODINGS = ["utf-8", "windows-1252"]  # Excel's "CSV UTF-8" and plain "CSV"; its UTF-16 is told by a byte-order mark
+END = "\0"  # put after the last line: if it turns up inside a cell, a quote was left open
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "?"}
 
 Grid = list[tuple[int, list[str]]]  # line number, cells
@@ -46,7 +47,7 @@ class Table:
 
     def number(self, row: Row, column: str) -> float | None:
         """The cell as a finite number, with a decimal point or comma or as a percentage; None if it is blank."""
-        text = row[column]
+        text = unicodedata.normalize("NFKC", row[column])
         if text.casefold() in MISSING:
             return None
         try:
@@ -67,7 +68,7 @@ def read_table(
     """Read the rows under the first header that has the `required` columns. Titles and empty rows are passed over.
 
     `required` and `optional` names match in any letter case and spacing, and `aliases` maps other names to them.
-    All other columns keep their names as written.
+    Other columns keep their names as written, except that the prefix of `P Normal` or `P_Normal` becomes `p_`.
     """
     exact = {_key(name): name for name in (*required, *optional)}
     others = {_key(alias): name for alias, name in (aliases or {}).items()}
@@ -98,7 +99,7 @@ def _key(name: str) -> str:
 
 
 def _column_names(cells: list[str], exact: Mapping[str, str], others: Mapping[str, str]) -> list[str]:
-    names = [exact.get(_key(cell), cell) for cell in cells]
+    names = [exact.get(_key(cell), re.sub(r"^[pP][ _]", "p_", cell)) for cell in cells]
     return [others[_key(name)] if others.get(_key(name), name) not in names else name for name in names]
 
 
@@ -107,6 +108,8 @@ def _table(path: Path, header: list[str], grid: Grid) -> Table:
     repeated = sorted({name for name in columns if columns.count(name) > 1})
     if repeated:
         raise GfuseError(f"{path}: more than one column stands for {', '.join(map(repr, repeated))}. Keep one of each")
+    if END in grid[-1][1][-1]:
+        raise GfuseError(f"{path}: a quote is opened and never closed, in the row that starts {grid[-1][1][0][:40]!r}")
     rows = []
     for line, cells in grid[1:]:
         if any(cells[len(header) :]):
@@ -134,16 +137,16 @@ def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
     from bs4 import UnicodeDammit
 
     text = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
-    if "\0" in text:
+    if END in text:
         raise GfuseError(f"{path} is not a text table. Save it as CSV UTF-8 or as XLSX")
     head = "".join(islice(io.StringIO(text, newline=""), TITLE_ROWS))
     for delimiter in [","] + [other for other in DELIMITERS[1:] if other in head]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(f"{text}\n{END}", newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
             grid = [(reader.line_num, [_clean(cell) for cell in cells]) for cells in reader]
         except csv.Error as error:
             raise GfuseError(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from error
-        yield "", [(line, cells) for line, cells in grid if any(cells)]
+        yield "", [(line, cells) for line, cells in grid if any(cells) and cells != [END]]
 
 
 def _sheets(path: Path) -> list[tuple[str, Grid]]:

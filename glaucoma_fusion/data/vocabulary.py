@@ -9,7 +9,7 @@ from glaucoma_fusion.errors import UsageError
 
 FILLER = {"eye", "eyes", "image", "images", "fundus", "retina", "class", "case", "cases", "stage", "referable", "set"}
 HEALTHY = {"normal", "normals", "healthy", "control", "controls", "nonglaucoma", "noglaucoma", "nrg", "normale", "sano"}
-HEALTHY |= {"gesund", "sain", "正常", "健康", "정상"}
+HEALTHY |= {"nonglaucomatous", "notglaucoma", "gesund", "sain", "正常", "健康", "정상"}
 NEGATIONS = {"no", "non", "not", "without", "negative", "neg", "false", "absent", "0"}
 GLAUCOMA = {"glaucoma", "glaucomas", "glaucomatous", "gon", "rg", "glaucome", "glaukom", "青光眼", "緑内障", "녹내장"}
 AFFIRMATIONS = {"yes", "positive", "pos", "true", "present", "1"}
@@ -25,7 +25,7 @@ SEVERITY = {"normal": 0, "early": 3, "moderate": 4, "glaucoma": 5, "advanced": 6
 
 def spelling(label: str) -> str:
     """What is left of a label once letter case, spacing and a spreadsheet's trailing .0 are taken away."""
-    text = unicodedata.normalize("NFKC", label).strip().casefold()
+    text = unicodedata.normalize("NFKC", label).strip().removesuffix(".").casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", re.sub(r"^(\d+)[.,]0+$", r"\1", text))
 
 
@@ -33,8 +33,8 @@ def _words(label: str) -> set[str]:
     text = spelling(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label))
     if re.search(r"^-|[-?+]$", text):  # a sign is part of the meaning: -1, glaucoma-, glaucoma?
         return {text}
-    words = set(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text)) - FILLER
-    return {word for word in words if not word.isdecimal()} or words  # the 1 of 1_normal only sorts the folder
+    text = re.sub(r"^\d+[.)]? ?(?=[^\W\d_])", "", text)  # the 1 of 1_normal only sorts the folder
+    return set(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text)) - FILLER
 
 
 def canonical(label: str) -> str:
