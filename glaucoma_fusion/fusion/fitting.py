@@ -113,10 +113,10 @@ def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
     """Platt scaling for one input, stacking for several. Each class weighs the same."""
     features = evidence(inputs)  # (m, n, k)
     m, n, k = features.shape
-    counts = np.bincount(truth, minlength=k)[truth, None]
-    weights = n / (k * counts)
-    # Platt's smoothed targets keep the slopes finite when the classes are perfectly separated.
-    targets = (np.eye(k)[truth] * counts + 1) / (counts + k)
+    weights = n / k / np.bincount(truth, minlength=k)[truth, None]
+    # Smoothed targets keep the slopes finite when the classes are perfectly separated. Unlike Platt's they are the
+    # same for every class, so that the classes' sizes do not seep into the intercepts.
+    targets = (np.eye(k)[truth] * n / k + 1) / (n / k + k)
     # Each input is scaled to log odds of unit spread, so that one penalty suits timid and overconfident members.
     spread = np.maximum(np.sqrt(2 * features.var(axis=1).sum(axis=1)), 0.05)
     features = features / spread[:, None, None]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -102,7 +102,7 @@ class Fuser:
 
         try:
             scores = value["healthy_scores"]
-            return cls(
+            fuser = cls(
                 value["rule"],
                 tuple(value["classes"]),
                 tuple(value["members"]),
@@ -113,8 +113,12 @@ class Fuser:
                 value["shares"] and numbers(value["shares"]),
                 scores and {rule: numbers(items) for rule, items in scores.items()},
             )
+            undecided = np.full((len(fuser.members), 1, len(fuser.classes)), 1 / len(fuser.classes))
+            if not all(np.isfinite(replace(fuser, rule=rule).blend(undecided)[1]).all() for rule in RULES):
+                raise ValueError("it gives no probabilities")
         except (AttributeError, KeyError, TypeError, ValueError, UsageError) as error:
             raise GfuseError(f"the stored fusion is damaged: {error!r}") from error
+        return fuser
 
     def _in_order(self, members: Mapping[str, np.ndarray]) -> np.ndarray:
         if not members or not set(members) <= set(self.members):

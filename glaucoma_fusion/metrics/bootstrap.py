@@ -24,11 +24,16 @@ def draw_counts(patients: int) -> np.ndarray:
     return np.ascontiguousarray(counts.T, dtype=float)
 
 
-def interval(values: np.ndarray) -> list[float] | None:
-    """The percentile interval from the columns of `draw_counts`, over the resamples in which the score is defined."""
+def interval(values: np.ndarray, centred: bool = False) -> list[float] | None:
+    """The percentile interval from the columns of `draw_counts`, over the resamples in which the score is defined.
+
+    `centred` moves the resamples' median onto the estimate, for a share that resampling noise can only raise.
+    """
     resampled = np.sort(values[1:][~np.isnan(values[1:])])
     if np.isnan(values[0]) or not len(resampled):
         return None
+    if centred:
+        resampled = np.clip(resampled - np.median(resampled) + values[0], 0, 1)
     cut = int(TAIL * len(resampled))
     return [float(resampled[cut]), float(resampled[-1 - cut])]
 

@@ -68,5 +68,5 @@ def _intervals(scores: Scores, patients: int, positives: int, negatives: int) ->
         "false_positive_rate": negatives,
         "auc": min(positives, negatives),  # the number of pairs that share no patient
     }
-    bounds = {name: interval(scores[name]) for name in METRICS if name in scores}
+    bounds = {name: interval(scores[name], centred=name == "ece") for name in METRICS if name in scores}
     return {name: widen_if_certain(pair, trials[name]) if name in trials else pair for name, pair in bounds.items()}

@@ -50,7 +50,7 @@ def _figures(metrics: Json, exhibits: Json, histories: Mapping[str, Sequence[Jso
     yield "calibration", _calibration(metrics, exhibits["calibration"])
     trained = {name: folds for name, folds in histories.items() if any(fold.get("loss") for fold in folds)}
     if trained:
-        yield "training", _training(trained)
+        yield "training", _training(trained, list(metrics["members"]))
 
 
 def _confusion(metrics: Json) -> Figure:
@@ -87,7 +87,8 @@ def _roc(metrics: Json, by_class: Json) -> Figure:
     handles = [Line2D([], [], color=INK, linewidth=2), *(_member_line(i, [], []) for i in range(len(members)))]
     labels = [f"{number('auc', summary['auc'])}  {_short(name)}" for name, summary in summaries.items()]
     corner = (1 - 2.6 / figure.get_figwidth(), 1 - 0.25 / figure.get_figheight())
-    figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, title="AUC", alignment="left")
+    title = "Mean AUC" if len(by_class) > 1 else "AUC"
+    figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, title=title, alignment="left")
     return figure
 
 
@@ -103,7 +104,7 @@ def _calibration(metrics: Json, bins: Sequence[Sequence[float]]) -> Figure:
     return figure
 
 
-def _training(histories: Mapping[str, Sequence[Json]]) -> Figure:
+def _training(histories: Mapping[str, Sequence[Json]], members: Sequence[str]) -> Figure:
     """The mean over the folds, in one panel per measure: a panel per member would take seconds to draw."""
     figure, panels = _panels(4, 2, (2.6, 1.6), right=2.3, at_least=0.2 * (len(histories) + 2))
     titles = {
@@ -113,17 +114,17 @@ def _training(histories: Mapping[str, Sequence[Json]]) -> Figure:
         "held_out_accuracy": "Held-out accuracy",
     }
     for axes, (measure, title) in zip(panels, titles.items(), strict=True):
-        for position, folds in enumerate(histories.values()):
+        for name, folds in histories.items():
             series = [fold[measure] for fold in folds if fold["fold"] is not None and fold.get(measure)]
             if series:
                 mean = np.array([values[: min(map(len, series))] for values in series], dtype=float).mean(axis=0)
-                line = axes.add_line(_member_line(position, np.arange(1, len(mean) + 1), mean))
+                line = axes.add_line(_member_line(members.index(name), np.arange(1, len(mean) + 1), mean))
                 line.set(marker="o", markersize=2.5, markevery=[len(mean) - 1])
         axes.set(title=title, xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(4))
         axes.autoscale_view()
-    handles = [_member_line(position, [], []) for position in range(len(histories))]
+    handles = [_member_line(members.index(name), [], []) for name in histories]
     corner = (1 - 2.2 / figure.get_figwidth(), 1 - 0.25 / figure.get_figheight())
     figure.legend(handles, [_short(name) for name in histories], loc="upper left", bbox_to_anchor=corner)
     return figure

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.data.wording import some
@@ -14,8 +15,8 @@ from glaucoma_fusion.fusion.names import RULES
 from glaucoma_fusion.fusion.predictions import Predictions
 from glaucoma_fusion.fusion.reading import read_predictions
 from glaucoma_fusion.fusion.rules import check_operating_point
-from glaucoma_fusion.report.details import read_details
-from glaucoma_fusion.report.page import FUSE_FILE, write_report
+from glaucoma_fusion.report.details import DETAILS_FILE, read_details
+from glaucoma_fusion.report.page import FUSE_FILE, read_optional, write_report
 from glaucoma_fusion.report.results import Metrics, compute_results, write_results
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.storage import read_json, write_json
@@ -45,25 +46,18 @@ def fuse(
     rule = rule or rules.pop()
     details = next(filter(None, map(read_details, runs)), [])
     statuses = {image: reason for run in runs.values() for image, reason in run.get("unusable", {}).items()}
+    options: dict[str, Any] = {"specificity": specificity, "prevalence": prevalence, "statuses": statuses}
     if out is None:
-        metrics = compute_results(
-            members, rule=rule, details=details, statuses=statuses, specificity=specificity, prevalence=prevalence
-        ).metrics
-    else:
-        with claim(Path(out), FUSE_FILE):
-            write_json(Path(out) / FUSE_FILE, {"notes": notes, "run": runs.get(paths[0]) if len(paths) == 1 else None})
-            metrics = write_results(
-                Path(out),
-                members,
-                rule=rule,
-                details=details,
-                statuses=statuses,
-                specificity=specificity,
-                prevalence=prevalence,
-                pictures=False,
-            )
-            write_report(out)
-    return {**metrics, "notes": [*notes, *metrics["notes"]]}
+        return compute_results(members, rule=rule, details=details, notes=notes, **options).metrics
+    origin = {}
+    if paths == list(runs) and len(runs) == 1:
+        origin = {"run": runs[paths[0]], "audit": read_optional(paths[0] / "audit.json")}
+    with claim(Path(out), FUSE_FILE):
+        write_json(Path(out) / FUSE_FILE, origin)
+        (Path(out) / DETAILS_FILE).unlink(missing_ok=True)  # of an earlier fusion into this folder
+        metrics = write_results(Path(out), members, rule=rule, details=details, notes=notes, pictures=False, **options)
+        write_report(out)
+    return metrics
 
 
 def _check_out(out: Path) -> None:

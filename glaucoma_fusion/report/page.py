@@ -13,7 +13,6 @@ from glaucoma_fusion.metrics.names import HEADLINE, METRICS
 from glaucoma_fusion.progress import duration
 from glaucoma_fusion.report import tables, wording
 from glaucoma_fusion.report.exhibits import EXHIBITS_FILE
-from glaucoma_fusion.report.figures import FIGURES, draw_figures
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.storage import read_json, write_text
 
@@ -22,6 +21,8 @@ FUSE_FILE = "fuse.json"
 
 def write_report(folder: Path | str) -> Path:
     """Write report.html and figures/*.svg into the folder of a run, an evaluation or a fusion. Returns the page."""
+    from glaucoma_fusion.report.figures import FIGURES, draw_figures  # Matplotlib is slow to import
+
     folder = Path(folder)
     for name in ("metrics.json", EXHIBITS_FILE):
         if not (folder / name).is_file():
@@ -43,12 +44,10 @@ def write_report(folder: Path | str) -> Path:
 
 
 def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str, Json], figures: Json) -> str:
-    evaluation, fusion = _optional(folder / "evaluation.json"), _optional(folder / FUSE_FILE)
-    trained = _optional(folder / "run.json")
+    evaluation, fusion = read_optional(folder / "evaluation.json"), read_optional(folder / FUSE_FILE)
+    trained = read_optional(folder / "run.json")
     run = trained or evaluation.get("run") or fusion.get("run") or {}
-    if not (evaluation or trained) and "method" in run and set(run["members"]) != set(metrics["members"]):
-        run = {**run, "method": f"{run['method']} These members are a selection from that run."}
-    record = evaluation or {**run, "notes": [*run.get("notes", ()), *fusion.get("notes", ())]}
+    record = evaluation or run
     return _template().render(
         kind=_kind(metrics, evaluation, run),
         sources=[source for source in record.get("data", {}).get("sources", ()) if source],
@@ -58,7 +57,7 @@ def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str,
         evaluation=evaluation,
         checks=evaluation.get("requirements", ()),
         notes=_notes(metrics, run, record.get("notes", ())),
-        audit=_optional(folder / "audit.json"),
+        audit=read_optional(folder / "audit.json") or fusion.get("audit") or {},
         seconds=(evaluation or trained).get("seconds"),
         histories=histories,
         figures={name: base64.b64encode(svg.encode()).decode() for name, svg in figures.items()},
@@ -86,7 +85,7 @@ def _histories(folder: Path, metrics: Json) -> dict[str, Json]:
     return {name: read_json(found[name]) for name in metrics["members"] if name in found}
 
 
-def _optional(path: Path) -> Json:
+def read_optional(path: Path) -> Json:
     return read_json(path) if path.is_file() else {}
 
 

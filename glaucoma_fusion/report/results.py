@@ -48,6 +48,7 @@ def write_results(
     undiagnosed: int = 0,
     specificity: float | None = None,
     prevalence: float | None = None,
+    notes: Sequence[str] = (),
     pictures: bool = True,
 ) -> Metrics:
     """Write predictions.csv, metrics.json and what the report shows, and return the metrics.
@@ -66,6 +67,7 @@ def write_results(
         undiagnosed=undiagnosed,
         specificity=specificity,
         prevalence=prevalence,
+        notes=notes,
     )
     extra = {"status": results.statuses, "uncertain": results.uncertain.astype(int).tolist()}
     write_predictions(folder / "predictions.csv", results.fused, results.fusion.prediction, extra)
@@ -89,11 +91,12 @@ def compute_results(
     undiagnosed: int = 0,
     specificity: float | None = None,
     prevalence: float | None = None,
+    notes: Sequence[str] = (),
 ) -> Results:
     """What `write_results` writes, for members whose rows are already joined."""
     first = next(iter(members.values()))
     if first.labels is None or not len(first.images):
-        raise GfuseError("there are no labelled images to score")
+        raise GfuseError("there is nothing to score: no image has a label. A predictions file needs a label column")
     classes, truth, patients = tuple(first.classes), first.truth(), first.patients()
     chosen = replace(fuser, rule=rule or fuser.rule) if fuser else Fuser(rule or "vote", classes, tuple(members))
     keys = subgroups(first.images, {sample.image: sample for sample in details})
@@ -141,7 +144,7 @@ def compute_results(
             "specificity": specificity,
             "prevalence": prevalence,
         },
-        "notes": [*fusions.notes, *_caveats(classes, truth, fusions.healthy, specificity, prevalence)],
+        "notes": [*notes, *fusions.notes, *_caveats(classes, truth, fusions.healthy, specificity, prevalence)],
     }
     reported = replace(first, probabilities=fusion.probabilities)
     return Results(reported, fusion, by_member, uncertain, row_statuses, metrics)

@@ -71,14 +71,17 @@ def undiagnosed(metrics: Json) -> list[str]:
     return [f"No diagnosis for {counted(count, 'image')}: {why}" for why, count in metrics["undiagnosed"].items()]
 
 
-def methods(metrics: Json, run: Json, evaluation: Json | None) -> str:
+def methods(metrics: Json, run: Json, evaluation: Json, audit: Json) -> str:
     """The data, the split, the training, the fusion and the statistics, as a paper would give them."""
     sentences = [_data(metrics, evaluation or run)]
     if evaluation:
         sentences.append(_evaluation(run, evaluation))
     else:
-        sentences.append(_split(metrics, run))
-    sentences += [run.get("method", ""), _fusion(metrics), _statistics(metrics)]
+        sentences.append(_split(metrics, run, audit))
+    sentences += [run.get("method", ""), _fusion(metrics)]
+    if unused := [name for name in run.get("members", ()) if name not in metrics["members"]]:
+        sentences.append(f"Trained but not fused: {listed(unused)}.")
+    sentences.append(_statistics(metrics))
     versions = [f"{name} {version}" for name, version in run.get("versions", {}).items()]
     if versions:
         sentences.append(f"Training used {listed(versions)}.")
@@ -109,8 +112,8 @@ def _evaluation(run: Json, evaluation: Json) -> str:
     return text
 
 
-def _split(metrics: Json, run: Json) -> str:
-    settings, folds, counts = run.get("settings", {}), metrics["protocol"]["folds"], metrics["fusion"]["counts"]
+def _split(metrics: Json, run: Json, audit: Json) -> str:
+    settings, folds = run.get("settings", {}), metrics["protocol"]["folds"]
     if not settings:
         given = f", in {folds} folds" if folds > 1 else ""
         return f"The members' probabilities were read from files{given}; how they were obtained is not recorded."
@@ -118,10 +121,13 @@ def _split(metrics: Json, run: Json) -> str:
         return "They are the test part of the data's own split, and the members were trained on the other part."
     if settings.get("split") == "sources":
         return f"Each of the {folds} sources was left out in turn and scored by members trained on the others."
-    level = "so that each patient's images and all copies of a photograph shared a fold"
-    if counts["patients"] == counts["scored"]:
-        level = "by image, since no two images were known to share a patient or found to be copies"
-    return f"We used stratified {folds}-fold cross-validation (seed {settings.get('seed')}), split {level}."
+    text = f"We used stratified {folds}-fold cross-validation (seed {settings.get('seed')})"
+    if not audit:
+        return f"{text}."
+    level = "by patient" if audit["patients"] else "by image, since no patient identifiers were available"
+    if audit["patients"] and audit["without_patient"]:
+        level += f" where known, and by image for the other {audit['without_patient']:,}"
+    return f"{text}, split {level}; exact and near copies of a photograph shared a fold."
 
 
 def _fusion(metrics: Json) -> str:
@@ -143,8 +149,8 @@ def _fusion(metrics: Json) -> str:
     if fitted and not protocol["cross_fitted"]:
         text += f" We fitted {listed(fitted)} on the training run's held-out predictions."
     elif fitted:
-        part = "fold" if protocol["folds"] > 1 else "fifth"
-        text += f" For each {part} of the images, we fitted {listed(fitted)} on the predictions for the rest."
+        part = "fold" if protocol["folds"] > 1 else "fifth of the images"
+        text += f" For each {part}, we fitted {listed(fitted)} on the predictions for the others."
     if protocol["prevalence"] is not None:
         text += f" Probabilities were adjusted to a prevalence of {protocol['prevalence'] * 100:g}%."
     return text

@@ -1,0 +1,87 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
+
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.fusion.rules import Fuser
+from glaucoma_fusion.report.results import compute_results, write_results
+from glaucoma_fusion.report.tables import number
+from glaucoma_fusion.report.terminal import results_text
+from glaucoma_fusion.storage import read_json
+
+
+def test_metrics_follow_from_the_predictions_files(run):
+    metrics = read_json(run / "metrics.json")
+    for folder, summary in [(run, metrics["fusion"]), (run / "members/alexnet", metrics["members"]["alexnet"])]:
+        rows = pd.read_csv(folder / "predictions.csv")
+        assert list(rows.columns[:7]) == ["image", "label", "prediction", "p_normal", "p_glaucoma", "group", "fold"]
+        for part, found in [(rows, summary), (rows[rows.fold == 3], summary["folds"]["3"])]:
+            assert found["accuracy"] == pytest.approx(accuracy_score(part.label, part.prediction))
+            assert found["sensitivity"] == pytest.approx(
+                recall_score(part.label, part.prediction, pos_label="glaucoma")
+            )
+            assert found["auc"] == pytest.approx(roc_auc_score(part.label == "glaucoma", part.p_glaucoma))
+    assert list(metrics["rules"]) == ["vote", "mean", "weighted", "stack"]
+    assert metrics["rules"]["mean"]["accuracy"] == metrics["fusion"]["accuracy"]
+
+
+def test_subgroups_hold_the_images_whose_detail_is_known(run):
+    subgroups = read_json(run / "metrics.json")["subgroups"]
+    sizes = {kind: {key: part["counts"]["images"] for key, part in parts.items()} for kind, parts in subgroups.items()}
+    assert sizes == {"source": {"north": 80, "south": 40}, "sex": {"male": 30}, "age": {"0–49": 60, "50–59": 60}}
+    south = pd.read_csv(run / "predictions.csv")[80:]
+    assert subgroups["source"]["south"]["accuracy"] == pytest.approx(accuracy_score(south.label, south.prediction))
+
+
+def test_with_a_stored_fusion_the_labels_change_no_prediction(run, make_members, tmp_path):
+    fuser, members = Fuser.from_json(read_json(run / "fusion.json")), make_members(seed=1)
+    reversed_labels = {name: replace(member, labels=member.labels[::-1]) for name, member in members.items()}
+    for name, given in (("a", members), ("b", reversed_labels)):
+        assert write_results(tmp_path / name, given, fuser=fuser, specificity=0.9)["rule"] == "mean"
+    first, second = (pd.read_csv(tmp_path / name / "predictions.csv").drop(columns="label") for name in "ab")
+    assert first.equals(second)
+    assert not (tmp_path / "a" / "fusion.json").exists()
+
+
+def test_rows_without_a_diagnosis_count_against_coverage(make_members, tmp_path):
+    members = make_members(18)
+    for member in members.values():
+        member.probabilities[:2] = np.nan
+    members["alexnet"].probabilities[2] = np.nan
+    metrics = write_results(tmp_path, members, statuses={"0/0.png": "no disc"}, undiagnosed=2)
+    assert (metrics["fusion"]["coverage"], metrics["members"]["alexnet"]["coverage"]) == (16 / 20, 15 / 20)
+    rows = pd.read_csv(tmp_path / "predictions.csv")
+    assert list(rows.status[:3]) == ["no disc", "every member abstains", "ok"]
+    assert rows.prediction[:2].isna().all() and rows.p_glaucoma[:2].isna().all()
+
+
+def test_sources_with_unlike_shares_of_disease_do_not_drag_the_pooled_auc_down(make_members):
+    rows = np.arange(600)
+    source, truth = rows // 300, (rows % 10 < np.where(rows < 300, 8, 2)).astype(int)
+    members = make_members(600, truth=truth, folds=source.tolist(), skill=0)
+    details = [
+        Sample(image, Path(), source=f"s{s}") for image, s in zip(members["alexnet"].images, source, strict=True)
+    ]
+    for summary in compute_results(members, details=details).metrics["rules"].values():
+        assert summary["auc"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_specificity_that_the_healthy_rows_cannot_support_is_said(make_members):
+    notes = compute_results(make_members(20), specificity=0.99).metrics["notes"]
+    assert "rests on 8 healthy images" in notes[-1]
+
+
+def test_the_terminal_table_shows_members_and_fusion_and_obeys_no_name(make_members):
+    members = make_members()
+    metrics = compute_results({"\x1b[2Jx": members["alexnet"], "resnet50": members["resnet50"]}).metrics
+    text = results_text(metrics)
+    assert "\x1b" not in text
+    assert f"{metrics['fusion']['auc']:.3f}" in next(line for line in text.splitlines() if "fusion (vote)" in line)
+
+
+def test_a_score_is_never_rounded_up_to_perfect():
+    assert (number("auc", 0.99996), number("accuracy", 0.99996), number("auc", 1.0)) == ("0.999", "99.9%", "1.000")
