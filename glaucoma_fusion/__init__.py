@@ -1,1 +1,55 @@
-"""Cross-validated, fused and explained glaucoma classifiers from fundus photographs."""
+"""Cross-validated, fused and explained glaucoma classifiers from fundus photographs.
+
+Each name is imported when it is first used, so that importing the package loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from glaucoma_fusion.anatomy.learning.train import train_anatomy as train_anatomy
+    from glaucoma_fusion.anatomy.measuring import measure as measure
+    from glaucoma_fusion.cache import clear_cache as clear_cache
+    from glaucoma_fusion.data.check import check_data as check_data
+    from glaucoma_fusion.data.download import get_data as get_data
+    from glaucoma_fusion.data.manifests import list_sets as list_sets
+    from glaucoma_fusion.data.phantom import write_phantoms as write_phantoms
+    from glaucoma_fusion.data.sources import load_data as load_data
+    from glaucoma_fusion.errors import GfuseError as GfuseError
+    from glaucoma_fusion.errors import UsageError as UsageError
+    from glaucoma_fusion.evaluation import evaluate as evaluate
+    from glaucoma_fusion.prediction import Predictor as Predictor
+    from glaucoma_fusion.prediction import predict as predict
+    from glaucoma_fusion.report.page import write_report as write_report
+    from glaucoma_fusion.training.distillation import distil as distil
+    from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
+    from glaucoma_fusion.training.fitting import train as train
+    from glaucoma_fusion.training.settings import Settings as Settings
+
+_MODULES = {
+    "GfuseError": "errors",
+    "Predictor": "prediction",
+    "Settings": "training.settings",
+    "UsageError": "errors",
+    "check_data": "data.check",
+    "clear_cache": "cache",
+    "distil": "training.distillation",
+    "estimate_paper": "training.fitting",
+    "evaluate": "evaluation",
+    "get_data": "data.download",
+    "list_sets": "data.manifests",
+    "load_data": "data.sources",
+    "measure": "anatomy.measuring",
+    "predict": "prediction",
+    "train": "training.fitting",
+    "train_anatomy": "anatomy.learning.train",
+    "write_phantoms": "data.phantom",
+    "write_report": "report.page",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -15,12 +15,13 @@ from glaucoma_fusion.data.labels import is_glaucoma
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
-from glaucoma_fusion.members.cases import Case, examine, in_threads
+from glaucoma_fusion.members.cases import Case, examine
 from glaucoma_fusion.members.network import NetworkMember
 from glaucoma_fusion.members.views import NO_DISC
 from glaucoma_fusion.networks.devices import Device, choose_device
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.runs import open_run
+from glaucoma_fusion.threads import in_threads
 
 EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
 BATCH = 16  # photographs in memory at a time

@@ -5,18 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from glaucoma_fusion.threads import cores
+
 # Official builds upload usage events unless this is set before the library loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
 onnxruntime.disable_telemetry_events()
-
-
-def cores() -> int:
-    """How many threads a job may use: OMP_NUM_THREADS, or else the cores that this process may run on."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("OMP_NUM_THREADS") or allowed)
 
 
 class Graph:

@@ -1,10 +1,7 @@
 """A photograph, read and examined, as the members meet it."""
 
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,10 +12,6 @@ from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import UnreadableImage
 from glaucoma_fusion.members.views import Frame, Framing, Sighting, View
-from glaucoma_fusion.runtime import cores
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +40,3 @@ def examine(sample: Sample, framing: Framing, views: Collection[View] = ()) -> C
     return Case(
         sample, photo, anatomy, measurements, sighting, frames, crops, next(filter(None, refusals.values()), None)
     )
-
-
-def in_threads(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """Results in order, with only a few held at a time."""
-    with ThreadPoolExecutor(cores()) as pool:
-        pending: deque[Future[B]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * cores():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()

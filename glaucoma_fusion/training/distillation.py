@@ -1,11 +1,12 @@
 """First weights for a backbone that has none published: it learns to give ResNet18's maps. No label is read."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.sources import Paths, load_inputs
+from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.augmentation import change_camera, move
 from glaucoma_fusion.members.views import Frame, cut, even_colour, resize
 from glaucoma_fusion.networks.registry import BACKBONES
@@ -19,13 +20,16 @@ BATCH = 12
 MAX_PHOTOGRAPHS = 500  # held in memory
 
 
-def distil(paths: Sequence[Path], out: Path, name: str = "alexnet", steps: int = 1500, seed: int = 0) -> list[float]:
+def distil(inputs: Paths, out: Path, name: str = "alexnet", steps: int = 1500, seed: int = 0) -> list[float]:
     """Write weights for the backbone `name`, learned on patches of the photographs. Returns each step's loss."""
     from glaucoma_fusion.networks.backend import keras, layers
     from glaucoma_fusion.networks.onnx_export import to_onnx
     from glaucoma_fusion.networks.porting import tensors_of
     from glaucoma_fusion.networks.trunk import build_stages, pretrained_stages
 
+    if out.exists():
+        raise GfuseError(f"{out} exists already. Give --out a new file.")
+    paths = [sample.path for sample in load_inputs(inputs)]
     generator = np.random.default_rng(seed)
     photographs = [read_photo(paths[index]).pixels for index in generator.permutation(len(paths))[:MAX_PHOTOGRAPHS]]
     keras.utils.set_random_seed(seed)

@@ -15,10 +15,11 @@ from glaucoma_fusion.data.audit import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
-from glaucoma_fusion.members.cases import examine, in_threads
+from glaucoma_fusion.members.cases import examine
 from glaucoma_fusion.members.views import CROP_SIDE, Frame, Framing, Sighting, View
 from glaucoma_fusion.networks.weights import file_digest
 from glaucoma_fusion.progress import track
+from glaucoma_fusion.threads import in_threads
 
 SCREEN_FAILS_FROM = 0.5  # share of refused pictures from which the data, not single files, is of another kind
 KIND_FROM = 0.05  # share of the pictures from which a kind counts as learned

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from glaucoma_fusion.data.labels import is_glaucoma
+from glaucoma_fusion.data.vocabulary import is_glaucoma, meanings
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.clinical import FEATURES
 from glaucoma_fusion.members.views import View
@@ -31,7 +31,7 @@ class Seat:
 def choose_views(view: str, classes: Sequence[str]) -> tuple[View, ...]:
     """Glaucoma shows at the disc; other diseases need the whole field."""
     if view == "auto":
-        about_glaucoma = [is_glaucoma(name) for name in classes[1:]]
+        about_glaucoma = [is_glaucoma(name) for name in meanings(classes).values() if name != "normal"]
         view = "disc" if all(about_glaucoma) else "both" if any(about_glaucoma) else "field"
     views: dict[str, tuple[View, ...]] = {"disc": ("disc",), "field": ("field",), "both": ("disc", "field")}
     return views[view]

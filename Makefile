@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+DEMO ?= demo
+MODELS ?= resnet50,alexnet,clinical
+DEMO_DATA := $(or $(DATA),$(DEMO)/synthetic-eyes)
+DEMO_RUN := $(DEMO)/run-$(shell echo "$(abspath $(DEMO_DATA)) $(MODELS)" | cksum | cut -d' ' -f1)
+
+.PHONY: setup test lint demo lock parity ready
+
+setup: $(READY)
+
+$(READY): pyproject.toml requirements.lock
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
+	touch $@
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+demo: $(READY)
+	$(if $(DATA),,test -d "$(DEMO_DATA)" || $(BIN)/gfuse data phantom "$(DEMO_DATA)")
+	$(BIN)/gfuse train "$(DEMO_DATA)" --out "$(DEMO_RUN)" --models $(MODELS)
+	$(BIN)/gfuse fuse "$(DEMO_RUN)" --rule mean
+	$(BIN)/gfuse explain "$$($(BIN)/python -c 'import sys; from glaucoma_fusion import load_data; print(load_data(sys.argv[1])[0][-1].path)' "$(DEMO_DATA)")" \
+		--run "$(DEMO_RUN)" --out "$(DEMO_RUN)-explained"
+	@echo "Open $(DEMO_RUN)/report.html and the pictures in $(DEMO_RUN)-explained.$(if $(DATA),, These eyes are synthetic.)"
+
+lock: $(READY)
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev --universal --python-version 3.11 --no-header --no-annotate \
+		--output-file requirements.lock
+
+# PyTorch is over 5 GB, so it has an environment of its own. This rewrites tests/networks/reference.
+parity: $(READY)
+	test -d .venv-parity || $(PYTHON) -m venv .venv-parity
+	.venv-parity/bin/pip install --quiet torch torchvision timm transformers
+	PYTHONPATH=. .venv-parity/bin/python tests/networks/parity.py
+	$(BIN)/pytest tests/networks

@@ -1,0 +1,52 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.members.head import Head, Targets, fit_head, stage_logits
+
+
+def problem(classes, rows=120):
+    generator = np.random.default_rng(0)
+    labels = np.r_[np.arange(classes), generator.choice(classes, rows - classes, p=softmax(-np.arange(classes) * 1.0))]
+    return generator.normal(5, 2, (rows, 6)) + labels[:, None], Targets(classes, labels, np.zeros(rows, int))
+
+
+@given(st.sampled_from([2, 3]))
+def test_head_is_a_balanced_logistic_regression_on_standardised_features(classes):
+    features, targets = problem(classes)
+    reference = make_pipeline(StandardScaler(), LogisticRegression(C=0.5, class_weight="balanced"))
+    head = Head.from_tensors(fit_head(features[None], targets, 0.5).tensors())
+    expected = reference.fit(features, targets.labels).predict_proba(features)
+    np.testing.assert_allclose(softmax(head.logits(features)), expected, atol=2e-3)
+
+
+@given(st.lists(st.integers(1, 30), min_size=4, max_size=4))
+def test_weights_leave_a_source_no_hint_of_the_label(counts):
+    sources, labels = np.repeat([0, 0, 1, 1], counts), np.repeat([0, 1, 0, 1], counts)
+    weights = Targets(2, labels, sources).weights()
+    for source in (0, 1):
+        assert np.isclose(np.average(labels[sources == source], weights=weights[sources == source]), 0.5)
+
+
+def test_missing_and_never_known_features_do_not_stop_an_answer():
+    features, targets = problem(2)
+    features[:, 0] = np.nan
+    head = fit_head(features[None], targets, 1)
+    known, unknown = np.array([[70.0, 5, 5, 5, 5, 5]]), np.array([[np.nan, 5, 5, 5, 5, 5]])
+    np.testing.assert_allclose(head.logits(known), head.logits(unknown))
+    assert np.isfinite(head.logits(np.full((1, 6), np.nan))).all()
+
+
+def test_stage_logits_change_class_at_the_published_limits():
+    assert stage_logits(np.array([0.1, 0.409, 0.411, 0.499, 0.501, 0.9])).argmax(axis=1).tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_rows_far_from_the_training_rows_are_unfamiliar():
+    features, targets = problem(2)
+    head = fit_head(features[None], targets, 1)
+    assert head.unfamiliar(features).mean() < 0.02
+    assert head.unfamiliar(features + 15).all()

@@ -1,0 +1,132 @@
+import csv
+import io
+import json
+import shutil
+from xml.etree import ElementTree
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from glaucoma_fusion import Predictor, load_data, predict
+from glaucoma_fusion.data.phantom import draw_eye
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_predict_gives_a_row_per_input_in_order_and_exits_1_for_an_unreadable_one(
+    gfuse, quick_run, other_eyes, tmp_path
+):
+    first, second = (sample.path for sample in load_data(other_eyes)[0][:2])
+    (tmp_path / "empty.jpg").touch()
+    table = rows(gfuse("predict", second, tmp_path / "empty.jpg", first, "--run", quick_run, status=1).stdout)
+    assert list(table[0])[:5] == ["image", "status", "prediction", "p_normal", "p_glaucoma"]
+    assert [(row["image"], row["status"]) for row in table] == [
+        (str(second), "ok"),
+        (str(tmp_path / "empty.jpg"), "empty file"),
+        (str(first), "ok"),
+    ]
+    assert table[1]["prediction"] == table[1]["p_normal"] == ""
+
+
+def test_what_is_no_fundus_photograph_gets_no_diagnosis_and_is_no_failure(gfuse, quick_run, tmp_path):
+    Image.new("RGB", (400, 300)).save(tmp_path / "=SUM(A1).png")
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)).save(tmp_path / "noise.png")
+    table = rows(gfuse("predict", tmp_path, "--run", quick_run).stdout)
+    assert [(row["image"], row["status"], row["prediction"]) for row in table] == [
+        ("'=SUM(A1).png", "not a fundus photograph", ""),
+        ("noise.png", "not a fundus photograph", ""),
+    ]
+
+
+def test_twins_of_a_photograph_get_its_answer(quick_run, tmp_path):
+    image = Image.fromarray(draw_eye(5, area_cdr=0.4, size=(600, 400)).pixels)
+    image.save(tmp_path / "a.png")
+    cv2.imwrite(str(tmp_path / "deep.tif"), np.asarray(image)[..., ::-1].astype(np.uint16) * 257)
+    image.convert("RGBA").save(tmp_path / "named.jpg", "PNG")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
+    plain, *twins = predict(tmp_path, quick_run)
+    assert plain.status == "ok"
+    assert [(twin.members, twin.cdr_vertical) for twin in twins] == [(plain.members, plain.cdr_vertical)] * 3
+
+
+@pytest.mark.parametrize(("area_cdr", "expected"), [(0.12, "normal"), (0.65, "glaucoma")])
+def test_a_small_disc_crop_is_brought_to_the_scale_of_a_run_on_whole_fields(quick_run, tmp_path, area_cdr, expected):
+    Image.fromarray(draw_eye(7, area_cdr=area_cdr, size=140, whole_field=False).pixels).save(tmp_path / "crop.png")
+    assert predict(tmp_path, quick_run)[0].prediction == expected
+
+
+def test_grey_photograph_is_answered_and_flagged(quick_run, tmp_path):
+    ImageOps.grayscale(Image.fromarray(draw_eye(3).pixels)).save(tmp_path / "grey.png")
+    (answer,) = predict(tmp_path, quick_run)
+    assert answer.status == "ok"
+    assert any("grey" in flag for flag in answer.flags)
+
+
+def test_a_members_answer_depends_neither_on_the_batch_nor_on_the_other_members(quick_run, other_eyes):
+    samples = load_data(other_eyes)[0][:5]
+    together = [answer for _, answer in Predictor(quick_run).answers(samples)]
+    predictor = Predictor(quick_run)
+    del predictor.members["clinical"]
+    ((_, alone),) = predictor.answers(samples[3:4])
+    assert alone.members["alexnet"] == pytest.approx(together[3].members["alexnet"])
+
+
+def test_lower_prevalence_lowers_the_probability_of_disease(quick_run, other_eyes):
+    image = load_data(other_eyes)[0][0].path
+    (usual,), (rare,) = predict(image, quick_run), predict(image, quick_run, prevalence=0.01)
+    assert rare.probabilities["glaucoma"] < usual.probabilities["glaucoma"]
+
+
+def test_evaluate_scores_what_predict_answers(gfuse, quick_run, other_eyes, tmp_path):
+    result = gfuse("evaluate", other_eyes, "--run", quick_run, "--out", tmp_path, "--require", "auc>=0.8", "--json")
+    answers, samples = predict(other_eyes / "labels.csv", quick_run), load_data(other_eyes)[0]
+    accuracy = np.mean([answer.prediction == sample.label for answer, sample in zip(answers, samples, strict=True)])
+    assert json.loads(result.stdout)["fusion"]["accuracy"] == pytest.approx(accuracy)
+    assert [row["prediction"] for row in rows((tmp_path / "predictions.csv").read_text())] == [
+        a.prediction for a in answers
+    ]
+    assert (tmp_path / "report.html").is_file()
+
+
+@pytest.fixture
+def folders(other_eyes, tmp_path):
+    for sample in load_data(other_eyes)[0]:
+        (tmp_path / "data" / sample.label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(sample.path, tmp_path / "data" / sample.label)
+    return tmp_path / "data"
+
+
+def test_training_images_and_their_copies_are_kept_out_of_the_score(gfuse, quick_run, eyes, folders, tmp_path):
+    first, second = load_data(eyes)[0][:2]
+    shutil.copy(first.path, folders / first.label / "same.png")
+    ImageOps.mirror(Image.open(second.path)).resize((300, 300)).save(folders / second.label / "mirrored.jpg")
+    gfuse("evaluate", folders, "--run", quick_run, "--out", tmp_path / "out")
+    assert json.loads((tmp_path / "out/evaluation.json").read_text())["seen_in_training"] == 2
+    assert len(rows((tmp_path / "out/predictions.csv").read_text())) == 12
+    assert "Nothing is left" in gfuse("evaluate", eyes, "--run", quick_run, "--out", tmp_path / "all", status=1).stderr
+
+
+def test_low_coverage_fails_any_requirement(gfuse, quick_run, folders, tmp_path):
+    Image.new("RGB", (300, 300)).save(folders / "normal/black.png")
+    command = ("evaluate", folders, "--run", quick_run, "--out", tmp_path / "out", "--require", "accuracy>=0")
+    assert "coverage" in gfuse(*command, status=1).stderr
+    assert ElementTree.parse(tmp_path / "out/junit.xml").getroot().get("failures") == "1"
+    gfuse(*command, "--require", "coverage>=0.9")
+
+
+def test_undefined_metric_is_null_and_never_passes(gfuse, quick_run, folders, tmp_path):
+    shutil.rmtree(folders / "glaucoma")
+    result = gfuse(
+        "evaluate", folders, "--run", quick_run, "--out", tmp_path / "o", "--require", "auc>=0", "--json", status=1
+    )
+    assert json.loads(result.stdout)["fusion"]["auc"] is None
+
+
+def test_evaluate_never_writes_into_a_run(gfuse, quick_run, other_eyes):
+    assert "already holds" in gfuse("evaluate", other_eyes, "--run", quick_run, "--out", quick_run, status=1).stderr
