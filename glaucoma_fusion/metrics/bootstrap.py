@@ -38,10 +38,15 @@ def interval(values: np.ndarray, centred: bool = False) -> list[float] | None:
     return [float(resampled[cut]), float(resampled[-1 - cut])]
 
 
-def widen_if_certain(bounds: list[float] | None, patients: int) -> list[float] | None:
-    """Resampling a sample without errors finds none. Use the exact bound for `patients` successes in a row instead."""
-    if bounds == [1, 1]:
-        return [TAIL ** (1 / patients), 1.0]
-    if bounds == [0, 0]:
-        return [0.0, 1 - TAIL ** (1 / patients)]
-    return bounds
+def never_certain(bounds: list[float] | None, trials: int | None) -> list[float] | None:
+    """Resampling a sample without errors finds none, and an interval of no width would claim certainty.
+
+    A proportion of `trials` patients gets the exact binomial bound instead. Any other score gets no interval.
+    """
+    if bounds is None or bounds[1] - bounds[0] > 1e-9:
+        return bounds
+    if trials and bounds == [1, 1]:
+        return [TAIL ** (1 / trials), 1.0]
+    if trials and bounds == [0, 0]:
+        return [0.0, 1 - TAIL ** (1 / trials)]
+    return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.metrics.bootstrap import draw_counts, interval, widen_if_certain
+from glaucoma_fusion.metrics.bootstrap import draw_counts, interval, never_certain
 from glaucoma_fusion.metrics.names import METRICS
 from glaucoma_fusion.metrics.scores import Outcomes, Scores, score
 
@@ -69,4 +69,4 @@ def _intervals(scores: Scores, patients: int, positives: int, negatives: int) ->
         "auc": min(positives, negatives),  # the number of pairs that share no patient
     }
     bounds = {name: interval(scores[name], centred=name == "ece") for name in METRICS if name in scores}
-    return {name: widen_if_certain(pair, trials[name]) if name in trials else pair for name, pair in bounds.items()}
+    return {name: never_certain(pair, trials.get(name)) for name, pair in bounds.items()}

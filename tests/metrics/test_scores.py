@@ -119,6 +119,7 @@ def test_a_sample_without_errors_gets_the_exact_binomial_bound():
     assert bounds["sensitivity"] == pytest.approx([0.6915, 1], abs=1e-4)  # Clopper and Pearson's, for 10 of 10
     assert bounds["specificity"] == pytest.approx([0.8316, 1], abs=1e-4)
     assert bounds["auc"][0] < 1 and bounds["accuracy"][0] < 1
+    assert bounds["f1"] is None and bounds["partial_auc"] is None
 
 
 def test_the_calibration_errors_interval_holds_its_estimate():
