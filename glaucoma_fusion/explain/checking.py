@@ -1,0 +1,157 @@
+"""`gfuse explain --check`: whether the maps tell the truth about the networks, on the user's own photographs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.anatomy import outlines
+from glaucoma_fusion.data.sources import Paths
+from glaucoma_fusion.data.wording import counted, printable
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.explain.explaining import explained_class, networks_of, photographs
+from glaucoma_fusion.explain.methods import METHODS, Mapper
+from glaucoma_fusion.explain.subject import Subject, subjects_of
+from glaucoma_fusion.members.cases import Case
+from glaucoma_fusion.members.head import Head
+from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.prediction import Predictor
+from glaucoma_fusion.progress import note, track
+
+BLANKED = (0.1, 0.2, 0.3)  # shares of the crop
+RANDOM_PLACES = 3
+RANDOMISED = 5  # photographs whose maps are made again with shuffled weights, which doubles their cost
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One map of one photograph. A fall is of the score, in logits, averaged over the blanked shares."""
+
+    image: str
+    method: str
+    target: str
+    fall_hottest: float
+    fall_random: float  # the same shapes, moved to random places
+    correlation_randomised: float | None  # Spearman's, with the map of shuffled weights; None if not made, or flat
+    heat_on_disc: float | None  # None without a disc or without heat
+    disc_area: float | None  # its share of the crop: what an even map would put on it
+
+
+@dataclass(frozen=True)
+class Check:
+    trials: tuple[Trial, ...]
+    skipped: int  # images that no network answered for
+    unreadable: int  # of those
+
+    def summary(self) -> dict[str, dict[str, float | None]]:
+        """Means by method. The correlation is taken without its sign, so that opposite ones cannot cancel."""
+        summary = {}
+        for method in dict.fromkeys(trial.method for trial in self.trials):
+            trials = [trial for trial in self.trials if trial.method == method]
+            summary[method] = {
+                "fall_hottest": _mean([t.fall_hottest for t in trials]),
+                "fall_random": _mean([t.fall_random for t in trials]),
+                "hottest_wins": _mean([t.fall_hottest > t.fall_random for t in trials]),
+                "correlation_randomised": _mean([(r := t.correlation_randomised) and abs(r) for t in trials]),
+                "heat_on_disc": _mean([t.heat_on_disc for t in trials]),
+                "disc_area": _mean([t.disc_area for t in trials]),
+            }
+        return summary
+
+    def to_json(self) -> dict[str, Any]:
+        return {"methods": self.summary(), **asdict(self)}
+
+    def text(self) -> str:
+        rows = [
+            ("method", "fall, hottest", "fall, random", "hottest wins", "shuffled |r|", "heat on disc", "disc area")
+        ]
+        for method, means in self.summary().items():
+            cells = zip(means.values(), (".2f", ".2f", ".0%", ".2f", ".0%", ".0%"), strict=True)
+            rows.append((method, *("-" if value is None else format(value, style) for value, style in cells)))
+        lines = [f"{name:<12}" + "".join(f"{cell:>15}" for cell in cells) for name, *cells in rows]
+        images = counted(len({trial.image for trial in self.trials}), "image")
+        return "\n".join([*lines, f"Means over {images}; {self.skipped} skipped. Falls are in logits."])
+
+
+def check_explanations(
+    inputs: Paths,
+    run: Path | str | None = None,
+    *,
+    methods: Sequence[str] = METHODS,
+    member: str | None = None,
+    seed: int = 0,
+    samples: int | None = None,
+) -> Check:
+    """Blank each map's hottest regions, make it again with shuffled weights, and find its share on the disc."""
+    mapper, images = Mapper(tuple(methods), seed, samples), photographs(inputs)
+    predictor = Predictor(run)
+    networks = networks_of(predictor, member)
+    if not networks:
+        raise GfuseError(f"There are no maps to check: {member or 'this run'} reads measurements only.")
+    rng = np.random.default_rng(seed)
+    twins = {network: shuffled(network, rng) for network in networks.values()}
+    trials: list[Trial] = []
+    checked = unreadable = 0
+    for case, answer in track(predictor.answers(images), "checking", len(images)):
+        target = explained_class(answer, member)
+        subjects = subjects_of(case, networks, predictor.classes.index(target)) if target else []
+        if not target or not subjects:
+            note(printable(f"{answer.image} is skipped: {case.refusal or answer.status}"))
+            unreadable += answer.failed
+            continue
+        for subject in subjects:
+            twin = replace(subject, networks=tuple(twins[network] for network in subject.networks))
+            for method in mapper.methods:
+                heat = mapper.on_crop(method, subject)
+                likeness = rank_correlation(heat, mapper.on_crop(method, twin)) if checked < RANDOMISED else None
+                hottest, random = falls(subject, heat, np.random.default_rng([seed, checked]))
+                trials.append(
+                    Trial(answer.image, method, target, hottest, random, likeness, *_on_disc(case, subject, heat))
+                )
+        checked += 1
+    if not trials:
+        raise GfuseError("There are no maps to check: no image got a network's diagnosis.")
+    return Check(tuple(trials), len(images) - checked, unreadable)
+
+
+def falls(subject: Subject, heat: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
+    """How far the score falls without the hottest regions, and without regions of their shapes elsewhere."""
+    ranks = np.argsort(np.argsort(-heat, axis=None, kind="stable")).reshape(heat.shape) / heat.size
+    moved = [np.roll(ranks, rng.integers(len(heat), size=2), axis=(0, 1)) for _ in range(RANDOM_PLACES)]
+    scores = [
+        subject.scores([np.where(order[..., None] < share, subject.mean_colour, subject.crop) for share in BLANKED])
+        for order in (ranks, *moved)
+    ]
+    whole = subject.scores([subject.crop])[0]
+    return float(whole - np.mean(scores[0])), float(whole - np.mean(scores[1:]))
+
+
+def shuffled(member: NetworkMember, rng: np.random.Generator) -> NetworkMember:
+    """The member with the entries of every kernel in random order: the same sizes, but nothing learned."""
+    network = member.network
+    tensors = {**(network.weights.tensors() or {}), **(network.learned or {})}
+    tensors = {name: rng.permuted(tensor) if tensor.ndim > 1 else tensor for name, tensor in sorted(tensors.items())}
+    return replace(member, network=replace(network, learned=tensors), head=Head.from_tensors(tensors))
+
+
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
+    from scipy.stats import spearmanr
+
+    if not (np.ptp(first) > 0 and np.ptp(second) > 0):
+        return None
+    return float(spearmanr(first.ravel(), second.ravel()).statistic)
+
+
+def _on_disc(case: Case, subject: Subject, heat: np.ndarray) -> tuple[float | None, float | None]:
+    if case.anatomy is None or case.anatomy.disc_outline is None:
+        return None, None
+    frame, heat = subject.frame, heat.clip(0)
+    disc = outlines.filled((case.anatomy.disc_outline - (frame.x, frame.y)) * len(heat) / frame.side, heat.shape)
+    return float(heat[disc].sum() / heat.sum()) if heat.any() else None, float(disc.mean())
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None

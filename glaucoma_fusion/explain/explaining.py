@@ -1,0 +1,143 @@
+"""`gfuse explain`: every verdict first, then the maps and sheets, the most urgent first."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from glaucoma_fusion.anatomy.drawing import output_stems
+from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.data.sources import Paths, load_inputs
+from glaucoma_fusion.data.wording import counted
+from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.explain import files, gallery
+from glaucoma_fusion.explain.methods import METHODS, Mapper
+from glaucoma_fusion.explain.overlay import overlaid
+from glaucoma_fusion.explain.subject import subjects_of
+from glaucoma_fusion.members.cases import Case, examine
+from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.prediction import Answer, Predictor
+from glaucoma_fusion.progress import note, track
+
+DEFAULT_OUT = "explanations"
+
+
+@dataclass(frozen=True)
+class Explanation:
+    answer: Answer
+    files: dict[str, Path] = field(default_factory=dict)  # by method, and "sheet"; empty without a diagnosis
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.answer.to_json(), "files": {kind: str(path) for kind, path in self.files.items()}}
+
+
+@dataclass(frozen=True)
+class Explanations:
+    images: tuple[Explanation, ...]  # in input order
+    gallery: Path | None  # None for a single file
+
+    def to_json(self) -> dict[str, Any]:
+        return {"images": [each.to_json() for each in self.images], "gallery": self.gallery and str(self.gallery)}
+
+
+def explain_images(
+    inputs: Paths,
+    run: Path | str | None = None,
+    *,
+    out: Path | str = DEFAULT_OUT,
+    methods: Sequence[str] = METHODS,
+    member: str | None = None,
+    seed: int = 0,
+    samples: int | None = None,
+    top: int | None = None,
+    on_answer: Callable[[Answer], object] = lambda answer: None,
+) -> Explanations:
+    """Write a map per method and a sheet for each image that gets a diagnosis, or for the `top` most urgent.
+
+    The maps explain the ensemble's verdict, or the vote of `member`. `on_answer` hears every answer before any map
+    is begun.
+    """
+    mapper, out = Mapper(tuple(methods), seed, samples), Path(out)
+    if top is not None and top < 0:
+        raise UsageError(f"--top must be at least 0, not {top}")
+    images = photographs(inputs)
+    predictor = Predictor(run)
+    networks = networks_of(predictor, member)
+
+    cards = []
+    for case, answer in predictor.answers(images):
+        on_answer(answer)
+        cards.append(gallery.card_of(case, answer))
+    order = gallery.by_urgency(cards, predictor.classes)
+    queue = [index for index in order if cards[index].answer.prediction is not None][:top]
+    if queue and networks:
+        note(f"Drawing the maps of {counted(len(queue), 'image')}...")
+    elif queue:
+        note(f"No maps: {member or 'this run'} reads measurements only. The outlines on the sheet explain it.")
+
+    shelf, stems = files.Shelf(out, images), output_stems(images)
+    written: dict[int, dict[str, Path]] = {}
+    page = None
+    try:
+        for index in track(queue, "explaining", len(queue)):
+            # Read again, so that memory does not grow with the number of photographs.
+            case = examine(images[index], predictor.run.framing, {each.view for each in networks.values()})
+            if case.photo is None or case.photo.digest != cards[index].digest:
+                raise GfuseError(f"{images[index].path} changed while it was being explained. Run the command again.")
+            paths = shelf.pictures(stems[index], case.photo.digest, member)
+            written[index] = _draw(case, cards[index].answer, predictor, member, mapper, paths)
+    finally:  # after Ctrl-C too
+        if [sample.path for sample in images] != _listed(inputs)[:1]:
+            page = gallery.write_gallery(shelf, images, [(cards[index], written.get(index, {})) for index in order])
+    return Explanations(tuple(Explanation(card.answer, written.get(i, {})) for i, card in enumerate(cards)), page)
+
+
+def photographs(inputs: Paths) -> list[Sample]:
+    """The inputs, without the maps and sheets that an earlier call left in a folder among them."""
+    named = set(_listed(inputs))
+    found = [sample for sample in load_inputs(inputs) if sample.path in named or not _is_output(sample.path)]
+    if not found:
+        raise GfuseError("the input holds only maps and sheets of gfuse, and no photographs")
+    return found
+
+
+def _listed(inputs: Paths) -> list[Path]:
+    return [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
+
+
+def _is_output(path: Path) -> bool:
+    return path.stem.endswith(files.KINDS) and files.mark_of(path) is not None
+
+
+def networks_of(predictor: Predictor, member: str | None) -> dict[str, NetworkMember]:
+    if member is not None and member not in predictor.members:
+        raise UsageError(f"--member must be one of {', '.join(predictor.members)}, not {member!r}")
+    return {name: network for name, network in predictor.networks.items() if member in (None, name)}
+
+
+def explained_class(answer: Answer, member: str | None) -> str | None:
+    return answer.votes.get(member) if member else answer.prediction
+
+
+def _draw(
+    case: Case, answer: Answer, predictor: Predictor, member: str | None, mapper: Mapper, paths: dict[str, Path]
+) -> dict[str, Path]:
+    from glaucoma_fusion.explain.sheet import Maps, draw_sheet
+
+    assert case.photo
+    target = explained_class(answer, member)
+    networks = {name: each for name, each in networks_of(predictor, member).items() if name in answer.votes}
+    maps = None
+    paths[files.SHEET].parent.mkdir(parents=True, exist_ok=True)  # so that a bad --out fails before the slow part
+    if target and networks:
+        subjects = subjects_of(case, networks, predictor.classes.index(target))
+        original = case.photo if case.photo.scale == 1 else read_photo(case.sample.path, longest=None)
+        heats = {}
+        for method in mapper.methods:
+            heats[method] = mapper.on_photo(method, subjects, case.photo.pixels.shape)
+            files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
+        widest = max((subject.frame for subject in subjects), key=lambda frame: frame.side)
+        maps = Maps(heats, widest, target, tuple(networks))
+    files.save(paths[files.SHEET], draw_sheet(case, answer, tuple(predictor.members), maps), case.photo.digest)
+    return {kind: paths[kind] for kind in (*(maps.heats if maps else ()), files.SHEET)}

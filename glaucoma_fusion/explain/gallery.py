@@ -1,0 +1,73 @@
+"""One HTML page for many photographs, the most urgent first."""
+
+import base64
+import hashlib
+import io
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.data.vocabulary import is_healthy
+from glaucoma_fusion.explain import wording
+from glaucoma_fusion.explain.files import Shelf
+from glaucoma_fusion.explain.methods import TITLES
+from glaucoma_fusion.members.cases import Case
+from glaucoma_fusion.prediction import Answer
+from glaucoma_fusion.storage import write_text
+
+THUMBNAIL = (200, 150)  # px
+
+
+@dataclass(frozen=True)
+class Card:
+    """What is kept of a photograph between its verdict and its maps."""
+
+    answer: Answer
+    digest: str | None = None  # None if the file cannot be read
+    thumbnail: str | None = None  # JPEG in base64
+
+
+def card_of(case: Case, answer: Answer) -> Card:
+    if case.photo is None:
+        return Card(answer)
+    jpeg = io.BytesIO()
+    picture = Image.fromarray(case.photo.pixels)
+    picture.thumbnail(THUMBNAIL)
+    picture.save(jpeg, "JPEG", quality=80)
+    return Card(answer, case.photo.digest, base64.b64encode(jpeg.getvalue()).decode())
+
+
+def by_urgency(cards: Sequence[Card], classes: Sequence[str]) -> list[int]:
+    """Indices: the more severe verdict first, and the likelier disease within it.
+
+    Images without a diagnosis come before the healthy ones, since someone has yet to look at them.
+    """
+
+    def urgency(index: int) -> tuple[float, float]:
+        answer = cards[index].answer
+        if answer.prediction is None:
+            return 0.5, 0
+        return classes.index(answer.prediction), -answer.probabilities[classes[0]]
+
+    return sorted(range(len(cards)), key=urgency, reverse=True)
+
+
+def write_gallery(shelf: Shelf, inputs: Sequence[Sample], rows: Sequence[tuple[Card, Mapping[str, Path]]]) -> Path:
+    import jinja2
+
+    mark = hashlib.sha256(b"\0".join(os.fsencode(sample.path.resolve()) for sample in inputs)).hexdigest()
+    loader = jinja2.PackageLoader("glaucoma_fusion.explain", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    counts = Counter(card.answer.prediction or "without a diagnosis" for card, _ in rows)
+    page = shelf.page(mark)
+    template = environment.get_template("gallery.html.j2")
+    write_text(
+        page,
+        template.render(rows=rows, counts=counts, mark=mark, titles=TITLES, wording=wording, is_healthy=is_healthy),
+    )
+    return page

@@ -1,0 +1,65 @@
+"""Maps from hiding parts of the crop: occlusion and LIME. They need forward passes only, so no Keras."""
+
+import contextlib
+import io
+import math
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from glaucoma_fusion.explain.subject import Subject
+from glaucoma_fusion.members.network import NetworkMember
+
+# Counts follow from this table and not from a clock, so that a seed gives the same picture on a busy machine.
+PASS_MS = {"alexnet": 15, "resnet18": 40, "resnet50": 90, "densenet201": 90, "inception_resnet_v2": 280, "vgg19": 430}
+OTHER_PASS_MS = 145
+BUDGET_MS = 44_000  # of one core, for both methods together
+FEWEST_SAMPLES, MOST_SAMPLES = 100, 400
+OCCLUSION_SHARE = 0.4
+SAMPLES_PER_SUPERPIXEL = 4
+
+
+def affordable_samples(networks: Iterable[NetworkMember]) -> int:
+    """How many altered crops each network can score within the budget."""
+    cost = sum(PASS_MS.get(each.network.backbone.name, OTHER_PASS_MS) for each in networks)
+    return min(max(BUDGET_MS // max(cost, 1), FEWEST_SAMPLES), MOST_SAMPLES)
+
+
+def _windows_across(samples: int) -> int:
+    return math.isqrt(int(samples * OCCLUSION_SHARE))
+
+
+def occlusion(subject: Subject, samples: int) -> np.ndarray:
+    """The fall of the score under a sliding square, which overlaps its neighbours by half."""
+    across, side = _windows_across(samples), len(subject.crop)
+    edges = np.linspace(0, side, across + 2).round().astype(int)
+    whole = subject.scores([subject.crop])[0]
+    falls, covers = np.zeros((2, across + 1, across + 1))
+    for row, column in np.ndindex(across, across):
+        hidden = subject.crop.copy()
+        hidden[edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = subject.mean_colour
+        falls[row : row + 2, column : column + 2] += whole - subject.scores([hidden])[0]
+        covers[row : row + 2, column : column + 2] += 1
+    return cv2.resize(falls / covers, (side, side), interpolation=cv2.INTER_CUBIC)
+
+
+def lime(subject: Subject, samples: int, seed: int) -> np.ndarray:
+    """Each superpixel's weight in a linear model of the score, when random halves of them are hidden."""
+    from lime.lime_image import LimeImageExplainer
+    from skimage.segmentation import slic
+
+    draws = samples - _windows_across(samples) ** 2
+    count = min(draws // SAMPLES_PER_SUPERPIXEL, 100)
+    superpixels = slic(subject.crop, n_segments=count, compactness=20, sigma=2, start_label=0)
+    with contextlib.redirect_stderr(io.StringIO()):  # lime's progress bar has no switch
+        explanation = LimeImageExplainer(feature_selection="none", random_state=seed).explain_instance(
+            subject.crop,
+            lambda crops: subject.scores(crops)[:, None],
+            labels=(0,),
+            top_labels=None,
+            hide_color=subject.mean_colour,
+            num_samples=draws,
+            segmentation_fn=lambda _: superpixels,
+        )
+    return np.array([weight for _, weight in sorted(explanation.local_exp[0])])[superpixels]

@@ -1,0 +1,39 @@
+"""What a map explains: some networks' score for one class on one crop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glaucoma_fusion.members.cases import Case
+from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.views import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    networks: tuple[NetworkMember, ...]  # all of one view
+    crop: np.ndarray  # uint8, as the networks get it
+    frame: Frame  # where the crop lies in the photograph
+    target: int  # index of the class
+
+    @cached_property
+    def contrast(self) -> np.ndarray:
+        """Weights for the target's logit less the mean of the others, which never saturates as a probability does."""
+        classes = len(self.networks[0].head.bias)
+        return np.where(np.arange(classes) == self.target, 1, -1 / (classes - 1))
+
+    @cached_property
+    def mean_colour(self) -> np.ndarray:
+        return np.rint(self.crop.mean(axis=(0, 1))).astype(np.uint8)
+
+    def scores(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """The mean over the networks, for each crop."""
+        return np.mean([network.logits(np.asarray(crops)) @ self.contrast for network in self.networks], axis=0)
+
+
+def subjects_of(case: Case, networks: Mapping[str, NetworkMember], target: int) -> list[Subject]:
+    """One for each view that a network answered from."""
+    by_view = {view: tuple(each for each in networks.values() if each.view == view) for view in case.crops}
+    return [Subject(group, case.crops[view], case.frames[view], target) for view, group in by_view.items() if group]

@@ -1,0 +1,34 @@
+"""An answer in words, the same on the terminal, the sheet and the gallery."""
+
+from glaucoma_fusion.data.wording import printable
+from glaucoma_fusion.prediction import Answer
+
+
+def percent(probability: float) -> str:
+    """Never 0% or 100%, which no model can claim."""
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
+
+
+def verdict(answer: Answer) -> str:
+    if answer.prediction is None:
+        return f"no diagnosis: {answer.status}"
+    return f"{answer.prediction}, probability {percent(answer.probabilities[answer.prediction])}"
+
+
+def ratios(answer: Answer) -> str:
+    if answer.cdr_vertical is None:
+        return "not measured"
+    return f"vertical {answer.cdr_vertical:.2f}, area {answer.cdr_area:.2f} ({answer.cupping} cup)"
+
+
+def votes(answer: Answer) -> str:
+    return ", ".join(f"{name} {vote} {percent(answer.members[name][vote])}" for name, vote in answer.votes.items())
+
+
+def answer_text(answer: Answer) -> str:
+    lines = [f"{answer.image}: {verdict(answer)}"]
+    if answer.prediction is not None:
+        lines += [f"  CDR    {ratios(answer)}", f"  votes  {votes(answer)}"]
+    if answer.flags:
+        lines.append(f"  flags  {'; '.join(answer.flags)}")
+    return "\n".join(map(printable, lines))
