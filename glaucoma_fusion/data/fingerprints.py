@@ -136,7 +136,8 @@ class FingerprintIndex:
         views = words.reshape(count, 2, 8).transpose(1, 0, 2).reshape(2 * count, 8)  # upright ones first
         fine = np.vstack([views, MIRRORS])[:, :4].copy()  # shading is too alike between eyes to spread the buckets
         planes = np.ascontiguousarray(np.unpackbits(fine.view(np.uint8), axis=1).T)
-        width = count.bit_length() + 1
+        # Fewer bits make fuller buckets and fewer misses, which only a very large set cannot afford.
+        width = max(count.bit_length() + (1 if count > 50_000 else -2), 1)
         generator = np.random.default_rng(0)
         for _ in range(BANDS):
             keys = np.zeros(planes.shape[1], np.int32)

@@ -60,7 +60,7 @@ def as_labelled(samples: Sequence[Sample], keep: Sequence[str] | None = None, he
     meant = {label: spelling(label) if meaning in finer else meaning for label, meaning in meant.items()}
     synonyms = defaultdict(list)
     counts = Counter(_labels(kept))
-    for label in sorted(counts, key=lambda label: (-counts[label], not label.islower())):
+    for label in sorted(counts, key=lambda label: (-counts[label], not label.islower(), len(label))):
         synonyms[meant[label]].append(label)
     notes += [
         f"{some(names)} are taken as one class, {some(names[:1])}." for names in synonyms.values() if len(names) > 1
