@@ -9,8 +9,9 @@ import numpy as np
 
 from glaucoma_fusion.anatomy import outlines
 from glaucoma_fusion.anatomy.field import Field, find_field
-from glaucoma_fusion.anatomy.locator import Disc, Sighting, locate
-from glaucoma_fusion.anatomy.segmenter import Segmentation, segment
+from glaucoma_fusion.anatomy.locator import Disc, Sighting
+from glaucoma_fusion.anatomy.search import search
+from glaucoma_fusion.anatomy.segmenter import Segmentation
 from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
 from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo
@@ -19,7 +20,6 @@ from glaucoma_fusion.data.samples import Eye
 Kind = Literal["field", "crop"]
 
 CROP_FROM = 0.3  # disc diameter over the field's; about 0.13 at 45° and 0.2 at 30°
-VISIBLE_FROM = 0.15  # the locator's score
 SURE_SIDE = 2.0  # logit
 OFF_CENTRE = 0.15  # of the field's width: the disc lies this far aside only when the macula is in the middle
 
@@ -40,7 +40,7 @@ class Anatomy:
     cdr: CupToDisc | None = None
     # The rest is None for given masks too.
     soft_cdr: float | None = None  # square root of the expected area ratio
-    visibility: float | None = None  # 0..1: how much the place looks like a disc to the locator
+    vessel_contrast: float | None = None  # on the disc: about 0.3 when it is sharp, under 0.06 in heavy haze
     disc_confidence: float | None = None  # 0..1: the Dice that the segmenters expect of their own outline
     cup_confidence: float | None = None
     segmenters: tuple[str, ...] = ()
@@ -59,22 +59,20 @@ def analyse(
     chosen = loaded.choose(photo, segmenters)
     field = find_field(photo.pixels)
     eye = eye or photo.eye
-    sighting = locate(loaded.locator, photo.pixels, field.square)
-    found = None
-    if sighting.score >= VISIBLE_FROM:
-        found = segment([each.network for each in chosen], photo.pixels, sighting.disc)
-    if found is None:
+    find = search(loaded.locator, [each.network for each in chosen], photo.pixels, field)
+    if find is None:
         return Anatomy(field, "field" if field.round else "crop", eye)
+    found = find.outlines
     return Anatomy(
         field,
         _kind(field, found.disc),
-        eye or _side_by_look(sighting),
+        eye or _side_by_look(find.sighting),
         found.disc,
         found.disc_outline,
         found.cup_outline,
         _ratios(found),
         found.soft_cdr,
-        sighting.score,
+        find.vessel_contrast,
         found.disc_confidence,
         found.cup_confidence,
         tuple(each.name for each in chosen),

@@ -1,6 +1,6 @@
 """A first guess at the disc's place and size, and at the eye's side, from a small view of the whole picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +11,7 @@ from glaucoma_fusion.anatomy.crops import Square, cut, standardise
 SIZE = 128  # px of the input
 STRIDE = 4  # input px per cell of the output
 TYPICAL_DIAMETER = 32  # input px; the network gives the logarithm of the ratio to this
+MOST_SIGHTINGS = 4
 EVERYWHERE = np.ones((SIZE, SIZE), np.uint8)
 OWN_PIXELS = Square(SIZE / 2, SIZE / 2, SIZE)
 
@@ -39,22 +40,24 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def locate(network: Network, pixels: np.ndarray, square: Square) -> Sighting:
-    """The most disc-like place in `square`. A mirrored pass makes the answer the same for a mirrored picture."""
+def locate(network: Network, pixels: np.ndarray, square: Square) -> Iterator[Sighting]:
+    """Disc-like places in `square`, the best first. A mirrored pass gives a mirrored picture the same answer."""
     view = standardise(cut(pixels, square, SIZE), EVERYWHERE)
     plain, mirrored = network(np.stack([view, view[:, ::-1]]))
     return read_maps((plain + mirrored[:, ::-1] * (1, 1, -1)) / 2, square)
 
 
-def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Sighting:
+def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sighting]:
     """The channels of `maps` are the centre's logit, the log size and the right eye's logit."""
     heat = sigmoid(maps[..., 0])
-    row, column = np.unravel_index(cv2.GaussianBlur(heat, (3, 3), 0).argmax(), heat.shape)
+    smooth = cv2.GaussianBlur(heat, (3, 3), 0)
     rows, columns = np.indices(heat.shape)
-    reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
-    near = np.hypot(rows - row, columns - column) <= reach
-    at_peak = np.column_stack([columns[near], rows[near], maps[near]])
-    x, y, _, log_size, side = np.average(at_peak, axis=0, weights=heat[near] ** 2 + 1e-12)
-    x, y = square.to_picture((np.array([x, y]) + 0.5) * STRIDE, SIZE)
-    diameter = TYPICAL_DIAMETER * np.exp(log_size) * square.side / SIZE
-    return Sighting(Disc(float(x), float(y), float(diameter)), float(heat[near].max()), float(side))
+    peaks = np.argwhere(smooth == cv2.dilate(smooth, np.ones((5, 5), np.uint8)))
+    for row, column in peaks[np.argsort(-smooth[tuple(peaks.T)])[:MOST_SIGHTINGS]]:
+        reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
+        near = np.hypot(rows - row, columns - column) <= reach
+        at_peak = np.column_stack([columns[near], rows[near], maps[near]])
+        x, y, _, log_size, side = np.average(at_peak, axis=0, weights=heat[near] ** 2 + 1e-12)
+        x, y = square.to_picture((np.array([x, y]) + 0.5) * STRIDE, SIZE)
+        diameter = TYPICAL_DIAMETER * np.exp(log_size) * square.side / SIZE
+        yield Sighting(Disc(float(x), float(y), float(diameter)), float(heat[row, column]), float(side))

@@ -19,7 +19,6 @@ MIDDLE = np.array([SIZE / 2, SIZE / 2])
 AROUND_DISC = central_circle(SIZE, 0.6 / SPAN)
 
 # Distances from the centre, in multiples of the disc's own radius on each ray.
-VESSEL_ZONE = np.linspace(0.02, 1, 50)
 ATROPHY_RING = np.linspace(1.06, 1.5, 22)
 FIBRE_RING = np.linspace(1.5, 2.0, 25)
 ATROPHY_FROM = 0.2  # log of the brightness over that of the retina farther out on the same side
@@ -34,7 +33,7 @@ class Measurements:
     cdr_horizontal: float | None = None
     cdr_soft: float | None = None
     disc_ovality: float | None = None
-    visibility: float | None = None
+    vessel_contrast: float | None = None
     disc_confidence: float | None = None
     cup_confidence: float | None = None
     rim_inferior: float | None = None
@@ -104,7 +103,7 @@ def _shape(anatomy: Anatomy) -> Values:
         **_named("cdr", anatomy.cdr),
         "cdr_soft": anatomy.soft_cdr,
         "disc_ovality": float(height / width),
-        "visibility": anatomy.visibility,
+        "vessel_contrast": anatomy.vessel_contrast,
         "disc_confidence": anatomy.disc_confidence,
         "cup_confidence": anatomy.cup_confidence,
         **_named("rim", quadrants),
@@ -126,30 +125,30 @@ def _appearance(photo: Photo, anatomy: Anatomy) -> Values:
     disc = outlines.filled(outline, (SIZE, SIZE)) & (lit > 0)
     edge = outlines.radii(outline, MIDDLE)[:, None]
 
-    def polar(plane: np.ndarray, usable: np.ndarray, zone: np.ndarray) -> np.ma.MaskedArray:
-        values, known = (outlines.along_rays(each.astype(np.float32), MIDDLE, edge * zone) for each in (plane, usable))
-        return np.ma.masked_where(known < 0.99, values)
-
     retina = (lit > 0) & (cv2.dilate(vessels.astype(np.uint8), np.ones((5, 5), np.uint8)) == 0)
     light = np.log(green + np.float32(4))
+
+    def polar(ring: np.ndarray) -> np.ma.MaskedArray:
+        values, known = (outlines.along_rays(each, MIDDLE, edge * ring) for each in (light, retina.astype(np.float32)))
+        return np.ma.masked_where(known < 0.99, values)
+
     inside = float(light[disc].mean()) if disc.any() else np.nan
-    fibres = polar(light, retina, FIBRE_RING)
+    fibres = polar(FIBRE_RING)
     return {
         "vessel_density": float(vessels[disc].mean()) if disc.any() else None,
-        "vessel_isnt_ratio": _vessel_ratio(polar(vessels, lit, VESSEL_ZONE), edge[:, 0]),
+        "vessel_isnt_ratio": _vessel_ratio(vessels & disc),
         **_nerve_fibres(fibres, anatomy),
-        **_peripapillary(polar(light, retina, ATROPHY_RING), fibres, inside),
+        **_peripapillary(polar(ATROPHY_RING), fibres, inside),
         **_named("texture", texture_of(enhanced, disc)),
         **_named("intensity", intensity_of(enhanced, disc)),
     }
 
 
-def _vessel_ratio(vessels: np.ma.MaskedArray, edge: np.ndarray) -> float | None:
+def _vessel_ratio(vessels: np.ndarray) -> float | None:
     """(I + S) / (N + T) by area. It needs no side, since nasal and temporal are added."""
-    areas = vessels.filled(0) @ VESSEL_ZONE * edge**2
-    upright = rim.sector_weights(np.pi / 2, np.pi / 2) + rim.sector_weights(-np.pi / 2, np.pi / 2)
-    sideways = areas @ (1 - upright)
-    return float(areas @ upright / sideways) if sideways > 0 else None
+    down, across = np.abs(np.array(np.nonzero(vessels)) + 0.5 - SIZE / 2)
+    sideways = np.count_nonzero(across > down)
+    return float(np.count_nonzero(down > across) / sideways) if sideways else None
 
 
 def _nerve_fibres(ring: np.ma.MaskedArray, anatomy: Anatomy) -> Values:

@@ -1,8 +1,6 @@
 """`gfuse measure`: one row of measurements for each photograph."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -20,7 +18,7 @@ from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError, UnreadableImage, UsageError
 from glaucoma_fusion.progress import track
-from glaucoma_fusion.runtime import cores
+from glaucoma_fusion.threads import in_threads
 
 OK, NO_DISC, NOT_FUNDUS = "ok", "no optic disc visible", "not a fundus photograph"
 LEADING = ("image", "status", "cdr_vertical", "cdr_area", "stage", "disc_x", "disc_y")
@@ -96,18 +94,7 @@ def measure(
     drawing.check_free((path for job in jobs for path in (*job.mask_files, job.outline_file) if path), samples)
     if not all(job.sample.disc_mask for job in jobs):
         load_weights(weights)
-    return track(_in_order(jobs, eye), "Measuring", len(jobs))
-
-
-def _in_order(jobs: Sequence[_Job], eye: Eye | None) -> Iterator[Measured]:
-    with ThreadPoolExecutor(cores()) as pool:
-        pending: deque[Future[Measured]] = deque()
-        for job in jobs:
-            pending.append(pool.submit(_measure_one, job, eye))
-            if len(pending) > 2 * cores():
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return track(in_threads(lambda job: _measure_one(job, eye), jobs), "Measuring", len(jobs))
 
 
 def _measure_one(job: _Job, assumed_eye: Eye | None) -> Measured:

@@ -70,6 +70,6 @@ def traced(mask: np.ndarray) -> np.ndarray:
     """The outline through both ends of every row of a mask that is not empty."""
     rows = np.flatnonzero(mask.any(axis=1))
     first, last = mask[rows].argmax(axis=1), mask.shape[1] - mask[rows, ::-1].argmax(axis=1)
-    middle = rows + 0.5
-    middle[0], middle[-1] = rows[0], rows[-1] + 1
+    first, last = np.pad(first, 1, "edge"), np.pad(last, 1, "edge")
+    middle = np.concatenate([rows[:1], rows + 0.5, rows[-1:] + 1])
     return np.concatenate([np.column_stack([last, middle]), np.column_stack([first, middle])[::-1]])

@@ -46,12 +46,16 @@ class Weights:
 def load_weights(folder: Path | None = None) -> Weights:
     """The shipped weights, or those that `gfuse anatomy train` wrote. Loaded once for as long as they stay the same."""
     folder = Path(folder or SHIPPED)
-    records = sorted(path.with_suffix(".json") for path in folder.glob("[!.]*.onnx") if path.stem != LOCATOR)
+    records = [path.with_suffix(".json") for path in segmenter_files(folder)]
     if not records:
         raise GfuseError(f"{folder} holds no segmenter. `gfuse anatomy train --out` writes such a folder")
     files = (locator_file(folder), *records)
     with _loading:
         return _load(files, tuple(path.stat().st_mtime_ns for path in files))
+
+
+def segmenter_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*.onnx") if path.stem != LOCATOR)
 
 
 def locator_file(folder: Path) -> Path:

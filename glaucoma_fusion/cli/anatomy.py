@@ -30,7 +30,7 @@ def command() -> None:
 @click.option("--name", default="segmenter", help="A folder may hold several segmenters. `locator` trains the locator.")
 @split_option
 @click.option("--unlabelled", type=EXISTING, multiple=True, help="Photographs without masks, for self-training.")
-@click.option("--steps", callback=_counts, help="Steps of each round, such as 1800,2000. [default: as shipped]")
+@click.option("--steps", callback=_counts, help="Steps of each round, such as 1300,2600. [default: as shipped]")
 @seed_option
 def train(
     data: tuple[Path, ...],

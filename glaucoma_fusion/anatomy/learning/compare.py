@@ -85,7 +85,7 @@ def _segment(variant: Variant, train: Sequence[Scene], test: Sequence[Scene], st
 
 
 def _score(network: Network, scene: Scene) -> tuple[float, float, float]:
-    assert scene.disc and scene.masks is not None
+    assert scene.masks is not None
     # A start that is a little off, as the locator's is, so that the true size cannot be read from the crop.
     start = Disc(scene.disc.x + 0.08 * scene.disc.diameter, scene.disc.y, scene.disc.diameter * 1.15)
     found = segmenter.segment([network], scene.pixels, start)
@@ -113,7 +113,7 @@ def _locate(by_distance: bool, train: Sequence[Scene], test: Sequence[Scene], st
     for view in (locator_views.draw_view(test_rng, scene) for scene in test for _ in range(VIEWS)):
         if view.disc:
             maps = network(view.pixels[None])[0]
-            guess = locator.read_maps(maps).disc if not by_distance else None
+            guess = next(locator.read_maps(maps)).disc if not by_distance else None
             x, y = (guess.x, guess.y) if guess else published.log_peak(maps[..., 0]) * locator.STRIDE
             errors.append(np.hypot(x - view.disc.x, y - view.disc.y) / view.disc.diameter)
     return Comparison(name, found=float(np.mean(np.array(errors) < HIT)), centre_error=float(np.median(errors)))

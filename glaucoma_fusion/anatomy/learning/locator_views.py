@@ -24,7 +24,6 @@ class View:
 
 
 def draw_view(rng: Random, scene: scenes.Scene) -> View:
-    assert scene.disc
     square = _framing(rng, scene.disc)
     x, y = square.from_picture(np.array([scene.disc.x, scene.disc.y]), SIZE).tolist()
     diameter = scene.disc.diameter * SIZE / square.side

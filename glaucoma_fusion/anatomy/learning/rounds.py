@@ -9,18 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.anatomy import locator
-from glaucoma_fusion.anatomy.crops import cut
-from glaucoma_fusion.anatomy.field import find_field
-from glaucoma_fusion.anatomy.learning import locator_views, networks, scenes, segmenter_views, self_training
+from glaucoma_fusion.anatomy.learning import locator_views, networks, scenes, segmenter_views
 from glaucoma_fusion.anatomy.learning.cameras import Random
 from glaucoma_fusion.anatomy.learning.fitting import Loss, fit, overlap_loss, runnable
 from glaucoma_fusion.anatomy.learning.scenes import Marked, Scene
 from glaucoma_fusion.anatomy.locator import Network
-from glaucoma_fusion.data.images import read_photo
-from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.networks.backend import keras
-from glaucoma_fusion.progress import note, track
+from glaucoma_fusion.progress import note
 from glaucoma_fusion.storage import replacing
 
 PHANTOM_SHARE = 0.05
@@ -35,7 +30,6 @@ class Part:
     loss: Loss
     scene_of: Callable[[Marked], Scene]
     draw: Callable[[Random, Scene, float], tuple[np.ndarray, np.ndarray]]
-    teach: Callable[[Network, Sequence[Scene]], list[Scene]]
     batch: int
     rates: tuple[float, float]  # of the first round, and of the later ones
     taught_share: float
@@ -51,42 +45,25 @@ LOCATOR = Part(
     locator_views.locator_loss,
     Marked.overview,
     _locator_pair,
-    self_training.with_positions,
     batch=16,
     rates=(4e-3, 3e-3),
-    taught_share=0.65,
+    taught_share=0.7,
 )
 SEGMENTER = Part(
     networks.segmenter_network,
     overlap_loss,
     Marked.close_up,
     segmenter_views.draw_view,
-    self_training.with_masks,
     batch=8,
     rates=(2e-3, 1.2e-3),
     taught_share=0.5,
 )
 
 
-def unmarked_scenes(samples: Sequence[Sample], finder: Network | None) -> list[Scene]:
-    """Overviews; or, given a locator, close-ups of the discs that it is sure of."""
-    found = []
-    for sample in track(samples, "Reading photographs", len(samples)):
-        pixels = read_photo(sample.path).pixels
-        square = find_field(pixels).square
-        if finder:
-            sighting = locator.locate(finder, pixels, square)
-            if sighting.score < self_training.SURE_SIGHTING:
-                continue
-            square = sighting.disc.square(scenes.CLOSE_SPAN)
-        found.append(Scene(cut(pixels, square, scenes.SIZE), eye=sample.eye, source=sample.source))
-    return found
-
-
 def train_rounds(
     part: Part,
     marked: Sequence[Scene],
-    unmarked: Callable[[], Sequence[Scene]],
+    label: Callable[[Network], Sequence[Scene]],
     steps: Sequence[int],
     seed: int,
     checkpoints: Path,
@@ -96,7 +73,6 @@ def train_rounds(
     keras.utils.set_random_seed(seed)
     model = part.build()
     synthetic = cache(lambda: [part.scene_of(each) for each in scenes.phantoms()])
-    unmarked = cache(unmarked)
     for index, count in enumerate(steps):
         title = f"Round {index + 1} of {len(steps)}"
         name = hashlib.sha256(repr((key, seed, tuple(steps[: index + 1]))).encode()).hexdigest()[:16]
@@ -106,7 +82,7 @@ def train_rounds(
             with np.load(checkpoint) as saved:
                 model.set_weights([saved[each] for each in saved.files])
         else:
-            taught = part.teach(runnable(model), unmarked()) if index else []
+            taught = label(runnable(model)) if index else []
             note(f"{title}: {len(marked)} photographs with masks, {len(taught)} model-labelled")
             draw = _mixture(part, np.random.default_rng([seed, index]), marked, synthetic(), taught)
             fit(model, part.loss, draw, steps=count, batch=part.batch, rate=part.rates[bool(index)], title=title)

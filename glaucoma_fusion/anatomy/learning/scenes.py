@@ -1,7 +1,7 @@
 """Small pre-cut pictures to learn from, so that drawing a training view costs little."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,7 @@ PHANTOM_SEED = 7_000_000  # far from the seeds of tests and demos
 @dataclass(frozen=True, eq=False)
 class Scene:
     pixels: np.ndarray  # uint8 (SIZE, SIZE, 3)
-    disc: Disc | None = None
+    disc: Disc
     masks: np.ndarray | None = None  # uint8 (SIZE, SIZE, 2): disc and cup, 0..255
     eye: Eye | None = None
     source: str = ""
@@ -47,11 +47,18 @@ class Marked:
         disc, scale = self.disc, self.photo.scale
         square = disc.square(CLOSE_SPAN)
         masks = cut(self.masks, Square(square.x * scale, square.y * scale, square.side * scale), SIZE)
-        return Scene(cut(self.photo.pixels, square, SIZE), _within(square, disc), masks, self.eye)
+        return replace(close_up(self.photo.pixels, disc), masks=masks)
 
     def overview(self) -> Scene:
-        square = find_field(self.photo.pixels).square
-        return Scene(cut(self.photo.pixels, square, SIZE), _within(square, self.disc), eye=self.eye)
+        return replace(overview(self.photo.pixels, self.disc), eye=self.eye)
+
+
+def close_up(pixels: np.ndarray, disc: Disc) -> Scene:
+    return _scene(pixels, disc.square(CLOSE_SPAN), disc)
+
+
+def overview(pixels: np.ndarray, disc: Disc) -> Scene:
+    return _scene(pixels, find_field(pixels).square, disc)
 
 
 def read_marked(sample: Sample) -> Marked:
@@ -73,6 +80,6 @@ def _marked(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye | None) ->
     return Marked(photo, np.dstack([disc, cup]) * np.uint8(255), eye)
 
 
-def _within(square: Square, disc: Disc) -> Disc:
+def _scene(pixels: np.ndarray, square: Square, disc: Disc) -> Scene:
     x, y = square.from_picture(np.array([disc.x, disc.y]), SIZE)
-    return Disc(float(x), float(y), disc.diameter * SIZE / square.side)
+    return Scene(cut(pixels, square, SIZE), Disc(float(x), float(y), disc.diameter * SIZE / square.side))

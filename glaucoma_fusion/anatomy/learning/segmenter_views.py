@@ -13,7 +13,6 @@ Y, X = ((np.indices((SIZE, SIZE)) + 0.5) / SIZE - 0.5).astype(np.float32) * np.f
 
 def draw_view(rng: Random, scene: Scene, strength: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
     """A standardised view and its (CELLS, CELLS, 2) masks. `strength` scales the change of camera."""
-    assert scene.disc
     assert scene.masks is not None
     u, v = _placement(rng)
     x, y = _recupped(rng, u, v) if rng.random() < 0.65 else (u, v)
@@ -22,10 +21,16 @@ def draw_view(rng: Random, scene: Scene, strength: float = 1.0) -> tuple[np.ndar
     image = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
     masks = cv2.remap(scene.masks, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
     lit = (brightness(image) > 0.02) & _frame(rng, np.hypot(u, v))
+    if rng.random() < 0.45 * strength:
+        image, masks = _with_shallower_cup(rng, image, masks)
+    if rng.random() < 0.5 * strength:
+        image = _with_brighter_rim(rng, image, masks)
     if rng.random() < 0.35 * strength:
         image = _with_atrophy(rng, image, masks[..., 0])
     if rng.random() < 0.9:
         image = recolour(rng, image, strength)
+    if rng.random() < 0.05:  # through a cataract
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(1.5, 2.8))
     if rng.random() < 0.75:  # a crop's edge is sharp; the aperture's is blurred with the picture
         pixels = degrade(rng, image, strength) * lit[..., None]
     else:
@@ -72,6 +77,37 @@ def _frame(rng: Random, radius: np.ndarray) -> np.ndarray:
         turn = rng.uniform(0, 2 * np.pi)
         return np.hypot(X - 6 * np.cos(turn), Y - 6 * np.sin(turn)) < 6 + rng.uniform(0.85, 1.6)
     return radius >= 0
+
+
+def _with_shallower_cup(rng: Random, image: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the cup some of the rim's colour. A large cup stays, told by its vessels; a small one all but vanishes.
+
+    Many healthy discs are evenly pink, and Drishti-GS has none of those: unless taught, a network calls them all cup.
+    """
+    disc, cup = masks[..., 0], masks[..., 1]
+    ratio = np.sqrt(cup.sum() / max(disc.sum(), 1))
+    ground = cv2.GaussianBlur(cv2.morphologyEx(image, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8)), (0, 0), 1.2) + 0.01
+    rim = np.array(cv2.mean(ground, (disc - cup > 0.5).astype(np.uint8))[:3], np.float32) + 0.005
+    small = ratio < 0.58
+    fade = rng.uniform(0.4, 1) if small else rng.uniform(0.2, 0.6)
+    inside = cv2.GaussianBlur(cv2.erode(disc, np.ones((5, 5), np.uint8)), (0, 0), 1.5)
+    image = image * np.exp(fade * inside[..., None] * np.log(rim / ground))
+    if small and cup.any():
+        moments = cv2.moments(cup)
+        middle = moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
+        shrink = cv2.getRotationMatrix2D(middle, 0, 1 - 0.5 * fade**3)
+        masks = np.dstack([disc, cv2.warpAffine(cup, shrink, (SIZE, SIZE))])
+    return image, masks
+
+
+def _with_brighter_rim(rng: Random, image: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """A rim that stands out from the retina, and is paler on one side as a healthy temporal rim is, is still rim."""
+    disc = masks[..., 0]
+    green = image[..., 1] * disc
+    temporal = 1.0 if (green * X).sum() / max(green.sum(), 1e-6) > (disc * X).sum() / max(disc.sum(), 1) else -1.0
+    lift = rng.uniform(-0.08, 0.35) + rng.uniform(0, 0.25) * np.tanh(2 * temporal * X)
+    colour = np.array([rng.uniform(0.3, 1), 1, rng.uniform(1, 1.4)], np.float32)
+    return image * np.exp((lift * cv2.GaussianBlur(disc, (0, 0), rng.uniform(0.7, 2.5)))[..., None] * colour)
 
 
 def _with_atrophy(rng: Random, image: np.ndarray, disc: np.ndarray) -> np.ndarray:

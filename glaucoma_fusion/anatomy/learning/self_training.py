@@ -1,57 +1,65 @@
-"""Labels that a network gives to photographs without masks, kept only where it is sure and consistent."""
+"""Labels that the networks give to photographs without masks, kept only where they are sure and consistent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from glaucoma_fusion.anatomy import locator, outlines, segmenter
-from glaucoma_fusion.anatomy.crops import Square
-from glaucoma_fusion.anatomy.learning.scenes import CLOSE_SPAN, SIZE, Scene
-from glaucoma_fusion.anatomy.locator import Disc, Network
+from glaucoma_fusion.anatomy import outlines, segmenter
+from glaucoma_fusion.anatomy.field import find_field
+from glaucoma_fusion.anatomy.learning import scenes
+from glaucoma_fusion.anatomy.learning.scenes import SIZE, Scene
+from glaucoma_fusion.anatomy.locator import Network
+from glaucoma_fusion.anatomy.search import search
+from glaucoma_fusion.anatomy.segmenter import Segmentation
+from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.progress import track
 
-WHOLE = Square(SIZE / 2, SIZE / 2, SIZE)
-SURE_SIGHTING = 0.35
-KEPT = 0.8  # share of the outlines, those on which two views agree best
+KEPT = 0.85  # share of the outlines, those on which two views agree best
 
 
-def with_positions(network: Network, overviews: Sequence[Scene]) -> list[Scene]:
-    """The scenes in which a closer look confirms the locator's sighting. That look also gives the size."""
-    kept = []
-    for scene in track(overviews, "Locating discs", len(overviews)):
-        wide = locator.locate(network, scene.pixels, WHOLE)
-        close = locator.locate(network, scene.pixels, wide.disc.square(3.5))
-        if min(wide.score, close.score) > SURE_SIGHTING and segmenter.offset(wide.disc, close.disc) < 0.35:
-            kept.append(replace(scene, disc=close.disc))
-    return kept
+def with_positions(locator: Network, outliner: Network, samples: Sequence[Sample]) -> list[Scene]:
+    return [
+        replace(scenes.overview(pixels, found.disc), eye=sample.eye, source=sample.source)
+        for sample, pixels, found in _sure_finds(locator, outliner, samples)
+    ]
 
 
-def with_masks(network: Network, close_ups: Sequence[Scene]) -> list[Scene]:
-    """Each scene is outlined twice, the second time upside down and from farther off; the mean is its label."""
+def with_masks(locator: Network, outliner: Network, samples: Sequence[Sample]) -> list[Scene]:
+    """Each disc is outlined twice, the second time upside down and from farther off; the mean is its label."""
     labelled = []
-    for scene in track(close_ups, "Outlining discs", len(close_ups)):
-        first = segmenter.segment([network], scene.pixels, Disc(SIZE / 2, SIZE / 2, SIZE / CLOSE_SPAN))
-        if first is None:
-            continue
+    for sample, pixels, first in _sure_finds(locator, outliner, samples):
         square = first.disc.square(segmenter.SPAN * 1.07)
-        view = segmenter.view_of(scene.pixels, square)
-        second = segmenter.read_maps(segmenter.both_ways(network, view[::-1])[::-1], square)
+        view = segmenter.view_of(pixels, square)
+        second = segmenter.read_maps(segmenter.both_ways(outliner, view[::-1])[::-1], square)
         if second is None:
             continue
         middle, cup_middle = outlines.centre(first.disc_outline), outlines.centre(first.cup_outline)
         discs = [outlines.radii(each.disc_outline, middle) for each in (first, second)]
         cups = [outlines.radii(each.cup_outline, cup_middle) for each in (first, second)]
         # A disc is nearly an ellipse; finer waves in a predicted one are mostly atrophy taken for rim.
-        disc = outlines.smoothed(np.mean(discs, axis=0), harmonics=3)
+        disc = outlines.smoothed(np.mean(discs, axis=0), harmonics=2)
         doubt = np.mean([np.abs(each - disc).mean() for each in discs]) + np.abs(cups[0] - cups[1]).mean() / 4
-        disc_mask = _painted(outlines.from_radii(middle, disc))
-        cup_mask = np.minimum(_painted(outlines.from_radii(cup_middle, np.mean(cups, axis=0))), disc_mask)
-        taught = replace(scene, disc=first.disc, masks=np.dstack([disc_mask, cup_mask]))
-        labelled.append((doubt / disc.mean() + (1 - first.disc_confidence) / 2, taught))
+        frame = first.disc.square(scenes.CLOSE_SPAN)
+        disc_mask = _painted(frame.from_picture(outlines.from_radii(middle, disc), SIZE))
+        cup_mask = _painted(frame.from_picture(outlines.from_radii(cup_middle, np.mean(cups, axis=0)), SIZE))
+        masks = np.dstack([disc_mask, np.minimum(cup_mask, disc_mask)])
+        scene = replace(scenes.close_up(pixels, first.disc), masks=masks, source=sample.source)
+        labelled.append((doubt / disc.mean(), scene))
     labelled.sort(key=lambda pair: pair[0])
     return [scene for _, scene in labelled[: round(KEPT * len(labelled))]]
+
+
+def _sure_finds(
+    locator: Network, outliner: Network, samples: Sequence[Sample]
+) -> Iterator[tuple[Sample, np.ndarray, Segmentation]]:
+    for sample in track(samples, "Labelling", len(samples)):
+        pixels = read_photo(sample.path).pixels
+        find = search(locator, [outliner], pixels, find_field(pixels))
+        if find and find.sure:
+            yield sample, pixels, find.outlines
 
 
 def _painted(outline: np.ndarray) -> np.ndarray:

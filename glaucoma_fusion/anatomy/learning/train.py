@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from glaucoma_fusion.anatomy import weights
-from glaucoma_fusion.anatomy.learning.scenes import read_marked
+from glaucoma_fusion.anatomy.learning import self_training
+from glaucoma_fusion.anatomy.learning.scenes import Scene, read_marked
+from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.anatomy.scoring import in_split
 from glaucoma_fusion.data.fingerprints import fingerprint
 from glaucoma_fusion.data.images import read_photo
@@ -16,8 +18,8 @@ from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.progress import note, track
 from glaucoma_fusion.storage import read_json, replacing, write_json
 
-LOCATOR_STEPS = (500, 800, 1400)
-SEGMENTER_STEPS = (1800, 2000, 2200)
+LOCATOR_STEPS = (500, 600, 1500)
+SEGMENTER_STEPS = (1300, 2600)
 CHECKPOINTS = "rounds"
 
 
@@ -57,11 +59,16 @@ def train_anatomy(
     from glaucoma_fusion.networks.onnx_export import to_onnx
 
     part = rounds.LOCATOR if is_locator else rounds.SEGMENTER
-    finder = None if is_locator else weights.load_network(weights.locator_file(out))
     scenes = [part.scene_of(read_marked(sample)) for sample in track(marked, "Reading masks", len(marked))]
-    model = rounds.train_rounds(
-        part, scenes, lambda: rounds.unmarked_scenes(unmarked, finder), steps, seed, out / CHECKPOINTS, key
-    )
+
+    def label(network: Network) -> list[Scene]:
+        if not unmarked:
+            return []
+        if is_locator:
+            return self_training.with_positions(network, _first_segmenter(out), unmarked)
+        return self_training.with_masks(weights.load_network(weights.locator_file(out)), network, unmarked)
+
+    model = rounds.train_rounds(part, scenes, label, steps, seed, out / CHECKPOINTS, key)
     counts = {"with_masks": len(marked), "without_masks": len(unmarked)}
     with replacing(target) as partial:
         partial.write_bytes(to_onnx(model, half=True))
@@ -77,6 +84,10 @@ def with_masks(data: Sequence[Path], split: str | None = None) -> list[Sample]:
     if len(marked) < len(samples):
         note(f"{len(samples) - len(marked)} photographs have no mask and are left out; --unlabelled can use such ones.")
     return marked
+
+
+def _first_segmenter(out: Path) -> Network:
+    return weights.load_weights(out if weights.segmenter_files(out) else None).segmenters[0].network
 
 
 def _check_free(target: Path, record: dict[str, object]) -> None:
