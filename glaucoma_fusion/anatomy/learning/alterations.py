@@ -23,7 +23,7 @@ def alterations(rng: Random, pixels: np.ndarray, count: int) -> Iterator[np.ndar
                 view = view * central_circle(SIDE, rng.uniform(0.42, 0.53))[..., None]
             if field.round and rng.random() < 0.45:
                 view = _cataract(rng, view)
-        image = np.ascontiguousarray(np.rot90(view, rng.integers(4))[:, :: rng.choice((-1, 1))]) / np.float32(255)
+        image = np.ascontiguousarray(np.rot90(view, int(rng.integers(4)))[:, :: rng.choice((-1, 1))]) / np.float32(255)
         lit = brightness(image)[..., None] > 0.04
         if rng.random() < 0.7:
             image = recolour(rng, image, rng.uniform(0.5, 1.3))
@@ -69,7 +69,7 @@ def _cataract(rng: Random, view: np.ndarray) -> np.ndarray:
 def framed(rng: Random, pixels: np.ndarray, lit: np.ndarray | None) -> np.ndarray:
     """Now and then with a pale surround, a border, a name plate, or top and bottom cut off."""
     if rng.random() < 0.08:
-        shade = int(rng.choice((255, 255, rng.integers(20, 255))))
+        shade = int(rng.choice((255, 255, int(rng.integers(20, 255)))))
         pixels = np.where(lit, pixels, np.uint8(shade)) if lit is not None and rng.random() < 0.5 else pixels
         across, down = rng.integers(0, (SIDE // 3, SIDE // 8))
         pixels = np.pad(pixels, ((down, down), (across, across), (0, 0)), constant_values=shade)

@@ -70,8 +70,8 @@ def _texture(rng: Random, colour: Palette) -> np.ndarray:
     pattern = _clouds(rng)
     if kind == 1:
         hairs = cv2.blur(smooth_noise(rng, SIDE, int(rng.integers(40, SIDE))), (1, int(rng.integers(6, 30))))
-        places = [SIDE * (0.5 + 0.4 * _slope(rng) + 0.06 * smooth_noise(rng, SIDE, 4)) for _ in range(2)]
-        pattern = 0.6 * pattern + cv2.remap(hairs / hairs.std(), *places, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        xs, ys = [SIDE * (0.5 + 0.4 * _slope(rng) + 0.06 * smooth_noise(rng, SIDE, 4)) for _ in range(2)]
+        pattern = 0.6 * pattern + cv2.remap(hairs / hairs.std(), xs, ys, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
     elif kind == 2:
         pattern = np.sin(_slope(rng) * log_uniform(rng, 6, 60) + rng.uniform(0, 3) * smooth_noise(rng, SIDE, 4))
         pattern = pattern * (np.sin(_slope(rng) * log_uniform(rng, 6, 60)) if rng.random() < 0.3 else 1)
@@ -103,8 +103,8 @@ def _scene(rng: Random, colour: Palette) -> np.ndarray:
     for radius in sorted((log_uniform(rng, 4, 60) for _ in range(rng.integers(4, 20))), reverse=True):
         mask = cv2.GaussianBlur(_shape(rng, radius).astype(np.float32), (0, 0), softness)
         image = _blend(mask, image, fills[rng.integers(3)] * rng.uniform(0.1, 1.5))
-    places = [SIDE * (0.5 + 0.5 * axis + 0.015 * smooth_noise(rng, SIDE, 6)) for axis in np.meshgrid(AXIS, AXIS)]
-    return cv2.remap(image, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT) if rng.random() < 0.5 else image
+    xs, ys = [SIDE * (0.5 + 0.5 * axis + 0.015 * smooth_noise(rng, SIDE, 6)) for axis in np.meshgrid(AXIS, AXIS)]
+    return cv2.remap(image, xs, ys, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT) if rng.random() < 0.5 else image
 
 
 def _leaves(rng: Random, colour: Palette) -> np.ndarray:

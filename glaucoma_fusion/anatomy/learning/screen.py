@@ -18,6 +18,7 @@ from glaucoma_fusion.anatomy.screening import JUDGE_FILE, SIZE, TRUNK_FILE, Judg
 from glaucoma_fusion.cli.options import EXISTING, FOLDER
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
+from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.runtime import Graph
 from glaucoma_fusion.storage import replacing
@@ -92,7 +93,7 @@ def _passes(judge: Judge, rows: Sequence[np.ndarray] | np.ndarray) -> str:
 @click.argument("data", nargs=-1, required=True, type=EXISTING)
 @click.option("--out", required=True, type=FOLDER, help="Folder for the weights.")
 def main(data: tuple[Path, ...], out: Path) -> None:
-    """Fit the screen on the JPEG photographs in the DATA folders, and count what passes with each left out."""
+    """Fit the screen on the photographs in the DATA folders, and count what passes with each left out."""
     rng, model = np.random.default_rng(0), export_trunk()
     trunk = Graph(model)
     eyes = (
@@ -101,9 +102,7 @@ def main(data: tuple[Path, ...], out: Path) -> None:
     )
     sources = [describe_source(rng, trunk, "phantoms", (eye.pixels for eye in eyes), PHANTOMS)]
     for folder in data:
-        paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
-        if not paths:
-            raise click.UsageError(f"{folder} holds no JPEG photographs")
+        paths = sorted(sample.path for sample in load_inputs(folder))
         pictures = (read_photo(path, 512).pixels for path in paths)
         sources.append(describe_source(rng, trunk, folder.name, pictures, len(paths)))
     drawn = (framed(rng, draw_decoy(rng), None) for _ in range(DECOYS))
