@@ -64,7 +64,7 @@ class Check:
         return {"methods": self.summary(), **asdict(self)}
 
     def text(self) -> str:
-        rows = [
+        rows: list[tuple[str, ...]] = [
             ("method", "fall, hottest", "fall, random", "hottest wins", "shuffled |r|", "heat on disc", "disc area")
         ]
         for method, means in self.summary().items():

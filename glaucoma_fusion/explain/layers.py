@@ -25,14 +25,14 @@ def activations(subject: Subject) -> np.ndarray:
         classifier = network.keras_network()
         tensors = [classifier.model.get_layer(name).output for name in classifier.maps]
         for maps in _read(network, tensors, subject.crop):
-            size = np.linalg.norm(maps - np.median(maps, axis=(0, 1)), axis=2)
+            size = _without_edge_effect(np.linalg.norm(maps - np.median(maps, axis=(0, 1)), axis=2))
             sizes.append(_enlarged(size / (size.mean() or 1), len(subject.crop)))
     heat = np.mean(sizes, axis=0)
     return heat - np.median(heat)
 
 
 def _gradcam(network: NetworkMember, subject: Subject) -> np.ndarray:
-    """Grad-CAM of every map that the head pools, added up. The result sums to the score less the head's bias.
+    """Grad-CAM of every map that the head pools, added up in logits per pixel.
 
     The head is cut loose from the trunk, or a shallow map would be credited again with what the deeper ones make of it.
     It weighs each feature's distance from the training mean, so that is what it is given.
@@ -59,9 +59,19 @@ def _gradcam(network: NetworkMember, subject: Subject) -> np.ndarray:
             normalize_cam=False,
         )[0]
         source = _layer_of(tensor)
-        cam = np.pad(cam, source.cropping if isinstance(source, layers.Cropping2D) else 0)
+        cam = np.pad(cam, source.cropping) if isinstance(source, layers.Cropping2D) else _without_edge_effect(cam)
         heat += _enlarged(cam, side) * cam.size / side**2
     return heat
+
+
+def _without_edge_effect(cells: np.ndarray) -> np.ndarray:
+    """Zero padding lifts or sinks a map's whole outer rows in any picture. Level them with the next rows in."""
+    cells = cells.copy()
+    for rows in (cells, cells[::-1], cells.T, cells.T[::-1]):
+        rows[0] -= np.median(rows[0] - rows[1])
+    for turned in (np.rot90(cells, quarter) for quarter in range(4)):
+        turned[0, 0] = (turned[0, 1] + turned[1, 0]) / 2
+    return cells
 
 
 def _pooled_maps(features: Any) -> list[Any]:

@@ -14,7 +14,7 @@ from glaucoma_fusion.members.network import NetworkMember
 # Counts follow from this table and not from a clock, so that a seed gives the same picture on a busy machine.
 PASS_MS = {"alexnet": 15, "resnet18": 40, "resnet50": 90, "densenet201": 90, "inception_resnet_v2": 280, "vgg19": 430}
 OTHER_PASS_MS = 145
-BUDGET_MS = 44_000  # of one core, for both methods together
+BUDGET_MS = 34_000  # of one core, for both methods together
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 400
 OCCLUSION_SHARE = 0.4
 SAMPLES_PER_SUPERPIXEL = 4
@@ -35,13 +35,13 @@ def occlusion(subject: Subject, samples: int) -> np.ndarray:
     across, side = _windows_across(samples), len(subject.crop)
     edges = np.linspace(0, side, across + 2).round().astype(int)
     whole = subject.scores([subject.crop])[0]
-    falls, covers = np.zeros((2, across + 1, across + 1))
+    falls = np.zeros((across + 1, across + 1))
     for row, column in np.ndindex(across, across):
         hidden = subject.crop.copy()
         hidden[edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = subject.mean_colour
         falls[row : row + 2, column : column + 2] += whole - subject.scores([hidden])[0]
-        covers[row : row + 2, column : column + 2] += 1
-    return cv2.resize(falls / covers, (side, side), interpolation=cv2.INTER_CUBIC)
+    # Four squares cover a cell. A mean over the fewer at the border would draw every peak near it outward.
+    return cv2.resize(falls / 4, (side, side), interpolation=cv2.INTER_CUBIC)
 
 
 def lime(subject: Subject, samples: int, seed: int) -> np.ndarray:

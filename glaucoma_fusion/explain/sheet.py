@@ -19,7 +19,7 @@ from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, DISC_COLOUR
 from glaucoma_fusion.data.wording import printable
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
-from glaucoma_fusion.explain.wording import percent
+from glaucoma_fusion.explain.wording import percent, verdict
 from glaucoma_fusion.members.cases import Case
 from glaucoma_fusion.members.views import Frame
 from glaucoma_fusion.prediction import Answer
@@ -56,8 +56,7 @@ def draw_sheet(case: Case, answer: Answer, members: Sequence[str], maps: Maps | 
     with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         page = _Page(middle + (PANEL + 190 if maps else 50))
-        sure = percent(answer.probabilities[answer.prediction])
-        page.text(MARGIN, 52, f"{_short(answer.prediction, 40)}, probability {sure}", 26, bold=True)
+        page.text(MARGIN, 52, _short(verdict(answer), 66), 26, bold=True)
         page.text(MARGIN, 92, _short(answer.image, 120) + _side(case), 12, FAINT)
         _photograph(page, case.photo.pixels, maps)
         _outlines(page, case)

@@ -12,7 +12,8 @@ def percent(probability: float) -> str:
 def verdict(answer: Answer) -> str:
     if answer.prediction is None:
         return f"no diagnosis: {answer.status}"
-    return f"{answer.prediction}, probability {percent(answer.probabilities[answer.prediction])}"
+    doubt = " (uncertain)" if "uncertain" in answer.flags else ""
+    return f"{answer.prediction}{doubt}, probability {percent(answer.probabilities[answer.prediction])}"
 
 
 def ratios(answer: Answer) -> str:
