@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from glaucoma_fusion.errors import GfuseError as GfuseError
     from glaucoma_fusion.errors import UsageError as UsageError
     from glaucoma_fusion.evaluation import evaluate as evaluate
+    from glaucoma_fusion.explain.checking import check_explanations as check_explanations
+    from glaucoma_fusion.explain.explaining import explain_images as explain_images
     from glaucoma_fusion.prediction import Predictor as Predictor
     from glaucoma_fusion.prediction import predict as predict
+    from glaucoma_fusion.report.fusing import fuse as fuse
     from glaucoma_fusion.report.page import write_report as write_report
     from glaucoma_fusion.training.distillation import distil as distil
     from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
@@ -32,10 +35,13 @@ _MODULES = {
     "Settings": "training.settings",
     "UsageError": "errors",
     "check_data": "data.check",
+    "check_explanations": "explain.checking",
     "clear_cache": "cache",
     "distil": "training.distillation",
     "estimate_paper": "training.fitting",
     "evaluate": "evaluation",
+    "explain_images": "explain.explaining",
+    "fuse": "report.fusing",
     "get_data": "data.download",
     "list_sets": "data.manifests",
     "load_data": "data.sources",

@@ -33,6 +33,7 @@ def _choice(name: str, text: str) -> Any:
 @click.option("--weights", multiple=True, callback=_weights, metavar="NAME=FILE|none", help="A safetensors file.")
 @_choice("rule", "How the members are fused.")
 @_choice("view", "What the networks see; auto goes by the classes.")
+@click.option("--cdr-weight", default=Settings.cdr_weight, help="How far networks learn the measured CDR too.")
 @click.option("--epochs", type=int, help="[default: the recipe's]")
 @click.option("--batch-size", type=int, help="[default: the recipe's]")
 @click.option("--learning-rate", type=float, help="[default: the recipe's]")

@@ -11,9 +11,7 @@ import numpy as np
 from glaucoma_fusion.explain.subject import Subject
 from glaucoma_fusion.members.network import NetworkMember
 
-# Counts follow from this table and not from a clock, so that a seed gives the same picture on a busy machine.
-PASS_MS = {"alexnet": 15, "resnet18": 40, "resnet50": 90, "densenet201": 90, "inception_resnet_v2": 280, "vgg19": 430}
-OTHER_PASS_MS = 145
+# Counts follow from each backbone's stated cost, not a clock, so that a seed gives one picture on a busy machine too.
 BUDGET_MS = 34_000  # of one core, for both methods together
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 400
 OCCLUSION_SHARE = 0.4
@@ -22,7 +20,7 @@ SAMPLES_PER_SUPERPIXEL = 4
 
 def affordable_samples(networks: Iterable[NetworkMember]) -> int:
     """How many altered crops each network can score within the budget."""
-    cost = sum(PASS_MS.get(each.network.backbone.name, OTHER_PASS_MS) for each in networks)
+    cost = sum(each.network.backbone.cost for each in networks)
     return min(max(BUDGET_MS // max(cost, 1), FEWEST_SAMPLES), MOST_SAMPLES)
 
 

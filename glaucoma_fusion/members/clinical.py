@@ -5,15 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glaucoma_fusion.anatomy.measurements import NAMES
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.members.cases import Case
 from glaucoma_fusion.members.head import Head
 from glaucoma_fusion.members.views import Sighting, View
 
-GEOMETRY = ("cdr_vertical", "cdr_horizontal", "cdr_area")
-APPEARANCE = ()
-PERSON = ("age", "female")
-FEATURES = (*GEOMETRY, *APPEARANCE, *PERSON)
+GEOMETRY = ("cdr_vertical", "cdr_area", "cdr_horizontal", "rim_inferior", "rim_superior", "rim_narrowest")
+# Left out: what needs the eye's side, which only some kinds of photograph tell, and the segmenter's view of itself.
+UNUSED = ("nasal", "temporal", "isnt_holds", "confidence", "cdr_soft")
+APPEARANCE = tuple(name for name in NAMES if name not in GEOMETRY and not name.endswith(UNUSED))
+# Geometry holds from one camera to the next and appearance does not, so appearance is penalised harder.
+TRUST = {**dict.fromkeys(GEOMETRY, 1.0), **dict.fromkeys(APPEARANCE, 0.25), "age": 0.5, "female": 0.5}
+FEATURES = tuple(TRUST)
 
 
 def clinical_features(names: Sequence[str], sample: Sample, sighting: Sighting) -> np.ndarray:

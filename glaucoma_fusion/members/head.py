@@ -1,7 +1,7 @@
 """The linear head that every member ends in: standardised features to logits."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.weights import Tensors
 
 UNFAMILIAR_MARGIN = 1.25  # times the 99th percentile of the training rows' distances
+RIDGE_PENALTY = 3  # over the freedom
 STAGE_BLUR = 0.05  # of area CDR: how far a measured ratio lies from the true one
 
 
@@ -21,11 +22,12 @@ class Targets:
     labels: np.ndarray
     sources: np.ndarray
     cdr: np.ndarray | None = None  # the area CDR that the stage labels were cut from
+    measured: np.ndarray | None = None  # the segmenter's vertical CDR, as a second thing to learn
+    cdr_weight: float = 0.0  # the say of that second task, against 1 for the labels
 
     def __getitem__(self, rows: np.ndarray) -> "Targets":
-        return Targets(
-            self.classes, self.labels[rows], self.sources[rows], None if self.cdr is None else self.cdr[rows]
-        )
+        arrays = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)
 
     def weights(self) -> np.ndarray:
         """Classes weigh the same within each source, so that a camera tells nothing of the label. The mean is 1."""
@@ -69,35 +71,57 @@ class Head:
 HEAD_TENSORS = ("standardise.running_mean", "standardise.running_var", "head.weight", "head.bias", "head.familiar")
 
 
-def fit_head(features: np.ndarray, targets: Targets, freedom: float, floor: float | np.ndarray = 0.0) -> Head:
-    """Fit on `features` of shape (views, rows, features).
+def fit_head(
+    features: np.ndarray, targets: Targets, freedom: float, floor: float = 0.0, trust: float | np.ndarray = 1.0
+) -> Head:
+    """Fit on `features` of shape (variants, rows, features).
 
     `freedom` is the inverse strength of the L2 penalty. `floor` is added to each variance, so that a feature which
-    hardly varied in training cannot swing the answer later.
+    hardly varied in training cannot swing the answer later. A feature with less `trust` is penalised harder.
     """
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression, Ridge
-
-    views, _, width = features.shape
+    variants, _, width = features.shape
     flat = features.reshape(-1, width)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a feature that no row has
         mean, variance = np.nanmean(flat, axis=0), np.nanvar(flat, axis=0)
-    variance = np.where(variance > 1e-10, variance + floor, 1 + np.zeros_like(floor)).astype(np.float32)
+    variance = np.where(variance + floor > 1e-10, (variance + floor) / trust**2, 1).astype(np.float32)
     scaler = Head(np.nan_to_num(mean), variance, np.empty(0), np.empty(0))
     x = scaler.standardise(flat)
-    familiar = UNFAMILIAR_MARGIN * float(np.percentile(_distance(x), 99))
+    targets = targets[np.tile(np.arange(len(targets.labels)), variants)]
     if targets.cdr is not None:
-        ridge = Ridge(alpha=views * 0.25 / freedom).fit(x, np.tile(targets.cdr, views))
-        slopes, offsets = _stage_lines()
-        kernel, bias = np.outer(slopes, ridge.coef_), slopes * ridge.intercept_ + offsets
+        kernel, bias = _through_cdr(x, targets.cdr, freedom / variants, *_stage_lines())
     else:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=freedom / views, max_iter=300)
-            model.fit(x, np.tile(targets.labels, views), np.tile(targets.weights(), views))
-        kernel, bias = model.coef_, model.intercept_
-        if targets.classes == 2:
-            kernel, bias = np.vstack([-kernel, kernel]) / 2, np.hstack([-bias, bias]) / 2
+        kernel, bias = _logistic(x, targets, freedom / variants)
+        if targets.measured is not None and targets.cdr_weight:
+            # Labels alone also teach the camera. The measured CDR teaches only shape, which other cameras share.
+            centred = 10 * (targets.measured - targets.measured.mean())
+            slopes, offsets = _logistic(centred[:, None], targets, 1 / variants)
+            shape_kernel, shape_bias = _through_cdr(x, centred, freedom / variants, slopes[:, 0], offsets)
+            kernel, bias = kernel + targets.cdr_weight * shape_kernel, bias + targets.cdr_weight * shape_bias
+            # Both parts are evidence of the same thing: beyond an equal say, the labels' part gives way.
+            kernel, bias = kernel / max(targets.cdr_weight, 1), bias / max(targets.cdr_weight, 1)
+    familiar = UNFAMILIAR_MARGIN * float(np.percentile(_distance(x), 99))
     return Head(scaler.mean, variance, kernel.astype(np.float32), bias.astype(np.float32), familiar)
+
+
+def _logistic(x: np.ndarray, targets: Targets, freedom: float) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LogisticRegression(C=freedom, max_iter=300).fit(x, targets.labels, targets.weights())
+    if targets.classes == 2:
+        return np.vstack([-model.coef_, model.coef_]) / 2, np.hstack([-model.intercept_, model.intercept_]) / 2
+    return model.coef_, model.intercept_
+
+
+def _through_cdr(
+    x: np.ndarray, cdr: np.ndarray, freedom: float, slopes: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Regress on the CDR, and turn that estimate into logits by a line for each class."""
+    from sklearn.linear_model import Ridge
+
+    ridge = Ridge(alpha=RIDGE_PENALTY / freedom).fit(x, cdr)
+    return np.outer(slopes, ridge.coef_), slopes * ridge.intercept_ + offsets
 
 
 def stage_logits(cdr: np.ndarray) -> np.ndarray:

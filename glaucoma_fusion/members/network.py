@@ -44,7 +44,8 @@ class Network:
         for name, tensor in sorted((self.learned or {}).items()):
             if name not in HEAD_TENSORS:
                 digest.update(name.encode() + tensor.tobytes())
-        return key_of(GRAPH_VERSION, self.backbone, self.weights.revision, self.published_head, digest.hexdigest())
+        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling
+        return key_of(GRAPH_VERSION, backbone, self.weights.revision, self.published_head, digest.hexdigest())
 
     def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """float32 from 0 to 255; the model scales them itself."""

@@ -131,7 +131,7 @@ def _learner(plan: Plan, seat: Seat) -> Learner:
     if seat.backbone is None:
         rows = zip(pictures.samples, pictures.records, strict=True)
         return Clinical(np.array([clinical_features(FEATURES, s, record.sighting) for s, record in rows]), plan.targets)
-    arguments = _network(plan, seat), pictures, seat.view, plan.targets
+    arguments = _network(plan, seat), pictures, seat.view, plan.targets_of(seat)
     title = f"{seat.name}, frozen pass"
     if plan.settings.recipe == "quick":
         return Quick(*arguments, title)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.members.clinical import TRUST
 from glaucoma_fusion.members.head import Head, Targets, fit_head
 from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.members.views import View
@@ -13,7 +14,7 @@ from glaucoma_fusion.training.pictures import Pictures
 
 FREEDOM = 30  # divided by the number of features: the inverse strength of a network head's penalty
 VARIANCE_FLOOR = 0.01  # of the median variance
-CLINICAL_FREEDOM = 0.3
+CLINICAL_FREEDOM = 0.1
 
 
 class Clinical:
@@ -21,7 +22,8 @@ class Clinical:
         self._features, self._targets = features, targets
 
     def fit(self, job: Job) -> Fit:
-        head = fit_head(self._features[None, job.rows], self._targets[job.rows], CLINICAL_FREEDOM)
+        trust = np.array(list(TRUST.values()))
+        head = fit_head(self._features[None, job.rows], self._targets[job.rows], CLINICAL_FREEDOM, trust=trust)
         return Fit(softmax(head.logits(self._features[job.held_out])), head.tensors())
 
 

@@ -50,6 +50,13 @@ class Plan:
     def jobs(self, seat: Seat) -> list[Job]:
         return plan_jobs(seat.name, self.folds, self.pictures.usable(seat.view), self.settings.seed)
 
+    def targets_of(self, seat: Seat) -> Targets:
+        """Networks that see the disc also learn its measured CDR."""
+        if seat.backbone is None or seat.view != "disc":
+            return self.targets
+        measured = np.array([record.sighting.measurements["cdr_vertical"] for record in self.pictures.records], float)
+        return replace(self.targets, measured=measured, cdr_weight=self.settings.cdr_weight)
+
     def unusable(self) -> dict[str, str]:
         """By image: why no member can use it."""
         views = sorted({seat.view for seat in self.seats})

@@ -96,6 +96,8 @@ def _method(plan: Plan) -> str:
         "an L2-regularised linear head was fitted on the standardised, average-pooled maps of its last three stages"
         + (", with classes weighted equally within each source" if plan.targets.cdr is None else ", to the area CDR")
     )
+    if plan.targets.cdr is None and plan.settings.cdr_weight and any(seat.view == "disc" for seat in plan.seats):
+        head += f", plus, for the disc, a ridge regression on the measured CDR (weight {plan.settings.cdr_weight:g})"
     recipe = {
         "quick": f"Each network was frozen, and {head}.",
         "tuned": f"For each network, {head}; its last block and the head were then fine-tuned for {descent} on plain "

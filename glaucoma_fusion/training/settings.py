@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from glaucoma_fusion.errors import UsageError
+from glaucoma_fusion.fusion.names import RULES
 from glaucoma_fusion.networks.registry import BACKBONES
 
 CLINICAL = "clinical"
@@ -13,7 +14,7 @@ CHOICES = {
     "task": ("labels", "binary", "stages"),
     "recipe": ("quick", "tuned", "paper"),
     "split": ("folds", "published", "sources"),
-    "rule": ("vote", "mean", "weighted", "stack"),
+    "rule": RULES,
     "view": ("auto", "disc", "field", "both"),
     "optimizer": ("adam", "sgd", "rmsprop", "adadelta", "adagrad", "adamax", "nadam"),
 }
@@ -42,6 +43,7 @@ class Settings:
     weights: Mapping[str, str] = field(default_factory=dict)  # by backbone: a file, or "none"
     rule: str = "vote"
     view: str = "auto"
+    cdr_weight: float = 0.5  # the say of the measured CDR in what the disc networks learn
     epochs: int | None = None  # None, here and below: the recipe's own
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -58,6 +60,8 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not least <= value < 2**31:
                 raise UsageError(f"--{name.replace('_', '-')} must be at least {least} and below 2^31, not {value}")
+        if not 0 <= self.cdr_weight < math.inf:
+            raise UsageError(f"--cdr-weight must be 0 or more, not {self.cdr_weight}")
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise UsageError(f"--learning-rate must be above 0, not {self.learning_rate}")
         if self.recipe == "quick" and (
