@@ -20,7 +20,7 @@ from glaucoma_fusion.data.samples import Eye
 Kind = Literal["field", "crop"]
 
 CROP_FROM = 0.3  # disc diameter over the field's; about 0.13 at 45° and 0.2 at 30°
-SURE_SIDE = 2.0  # logit
+SURE_SIDE = 3.0  # logit
 OFF_CENTRE = 0.15  # of the field's width: the disc lies this far aside only when the macula is in the middle
 
 

@@ -28,8 +28,8 @@ class Find:
 
     @property
     def plausible(self) -> bool:
-        needed = 0.85 if self.sighting.score >= 0.5 else 0.935
-        return self.outlines.disc_confidence >= needed and self.vessel_contrast >= 0.035
+        confidence, contrast = (0.88, 0.025) if self.sighting.score >= 0.3 else (0.935, 0.035)
+        return self.outlines.disc_confidence >= confidence and self.vessel_contrast >= contrast
 
 
 def search(locator: Network, segmenters: Sequence[Network], pixels: np.ndarray, field: Field) -> Find | None:

@@ -38,12 +38,12 @@ def cdr_of_masks(disc: np.ndarray, cup: np.ndarray) -> CupToDisc:
         raise GfuseError("the disc mask is empty")
     cup = cup & disc
     return CupToDisc(
-        vertical=_span(cup.any(axis=1)) / _span(disc.any(axis=1)),
-        horizontal=_span(cup.any(axis=0)) / _span(disc.any(axis=0)),
+        vertical=_span(cup, 1) / _span(disc, 1),
+        horizontal=_span(cup, 0) / _span(disc, 0),
         area=int(np.count_nonzero(cup)) / int(np.count_nonzero(disc)),
     )
 
 
-def _span(occupied: np.ndarray) -> int:
-    places = np.flatnonzero(occupied)
+def _span(mask: np.ndarray, across: int) -> int:
+    places = np.flatnonzero(mask.any(axis=across))
     return int(places[-1] - places[0]) + 1 if len(places) else 0

@@ -11,8 +11,7 @@ split_option = click.option("--split", help="Only the rows of this split, such a
 
 
 def _counts(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
-    positive = click.IntRange(min=1)
-    return None if value is None else tuple(positive.convert(each, param, ctx) for each in value.split(","))
+    return None if value is None else tuple(click.INT.convert(each, param, ctx) for each in value.split(","))
 
 
 def _cell(value: object) -> str:
@@ -30,7 +29,7 @@ def command() -> None:
 @click.option("--name", default="segmenter", help="A folder may hold several segmenters. `locator` trains the locator.")
 @split_option
 @click.option("--unlabelled", type=EXISTING, multiple=True, help="Photographs without masks, for self-training.")
-@click.option("--steps", callback=_counts, help="Steps of each round, such as 1300,2600. [default: as shipped]")
+@click.option("--steps", callback=_counts, help="Steps of each round, such as 1300,2200. [default: as shipped]")
 @seed_option
 def train(
     data: tuple[Path, ...],

@@ -71,7 +71,7 @@ def _segment(variant: Variant, train: Sequence[Scene], test: Sequence[Scene], st
     rng, model = np.random.default_rng(seed), variant.build()
 
     def draw() -> tuple[np.ndarray, np.ndarray]:
-        view, masks = segmenter_views.draw_view(rng, train[rng.integers(len(train))])
+        view, masks = segmenter_views.draw_view(rng, train[int(rng.integers(len(train)))])
         return variant.prepare(view), masks
 
     batch, rate = SEGMENTER.batch, SEGMENTER.rates[0]
@@ -104,7 +104,7 @@ def _locate(by_distance: bool, train: Sequence[Scene], test: Sequence[Scene], st
     target_of = published.distance_target if by_distance else locator_views.target_of
 
     def draw() -> tuple[np.ndarray, np.ndarray]:
-        view = locator_views.draw_view(rng, train[rng.integers(len(train))])
+        view = locator_views.draw_view(rng, train[int(rng.integers(len(train)))])
         return view.pixels, target_of(view)
 
     loss = published.tukey_loss if by_distance else LOCATOR.loss

@@ -44,7 +44,8 @@ def locator_network() -> keras.Model:
     image, x = locator_features()
     rare_centre = keras.initializers.Constant([-3.0, 0.0, 0.0])
     small = keras.initializers.RandomNormal(stddev=0.02)
-    return keras.Model(image, layers.Conv2D(3, 1, kernel_initializer=small, bias_initializer=rare_centre)(x))
+    maps = layers.Conv2D(3, 1, kernel_initializer=small, bias_initializer=rare_centre)(x)
+    return keras.Model(image, maps, name="locator")
 
 
 def pretrained_encoder() -> tuple[Tensor, list[Tensor]]:
@@ -65,4 +66,4 @@ def disc_and_cup(maps: list[Tensor]) -> Tensor:
 def segmenter_network() -> keras.Model:
     """A U-Net whose two channels, at half the input's resolution, are the disc and the cup."""
     image, maps = pretrained_encoder()
-    return keras.Model(image, disc_and_cup(maps))
+    return keras.Model(image, disc_and_cup(maps), name="segmenter")

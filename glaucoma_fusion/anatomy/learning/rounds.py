@@ -19,6 +19,9 @@ from glaucoma_fusion.progress import note
 from glaucoma_fusion.storage import replacing
 
 PHANTOM_SHARE = 0.05
+# A phantom's cup ends where its pallor does, and a real one reaches farther. Disguised phantoms teach the first round
+# its shapes; later rounds must be able to tell the two kinds apart.
+PHANTOM_STRENGTH = 0.15
 TAUGHT_STRENGTH = 0.7  # other cameras' pictures come with their own blur and burnt-out colours
 
 
@@ -101,7 +104,8 @@ def _mixture(
         choice = rng.random()
         if taught and choice > 1 - part.taught_share:
             return part.draw(rng, taught[rng.choice(len(taught), p=weights / weights.sum())], TAUGHT_STRENGTH)
-        pool = synthetic if choice < PHANTOM_SHARE else marked
-        return part.draw(rng, pool[rng.integers(len(pool))], 1.0)
+        if choice < PHANTOM_SHARE:
+            return part.draw(rng, synthetic[int(rng.integers(len(synthetic)))], PHANTOM_STRENGTH if taught else 1.0)
+        return part.draw(rng, marked[int(rng.integers(len(marked)))], 1.0)
 
     return draw

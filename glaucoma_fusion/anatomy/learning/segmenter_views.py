@@ -18,7 +18,7 @@ def draw_view(rng: Random, scene: Scene, strength: float = 1.0) -> tuple[np.ndar
     x, y = _recupped(rng, u, v) if rng.random() < 0.65 else (u, v)
     radius = scene.disc.diameter / 2
     x, y = x * radius + (scene.disc.x - 0.5), y * radius + (scene.disc.y - 0.5)
-    image = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
+    image: np.ndarray = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
     masks = cv2.remap(scene.masks, x, y, cv2.INTER_LINEAR).astype(np.float32) / 255
     lit = (brightness(image) > 0.02) & _frame(rng, np.hypot(u, v))
     if rng.random() < 0.45 * strength:

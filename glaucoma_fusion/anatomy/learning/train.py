@@ -11,7 +11,7 @@ from glaucoma_fusion.anatomy.learning.scenes import Scene, read_marked
 from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.anatomy.scoring import in_split
 from glaucoma_fusion.data.fingerprints import fingerprint
-from glaucoma_fusion.data.images import read_photo
+from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -19,7 +19,7 @@ from glaucoma_fusion.progress import note, track
 from glaucoma_fusion.storage import read_json, replacing, write_json
 
 LOCATOR_STEPS = (500, 600, 1500)
-SEGMENTER_STEPS = (1300, 2600)
+SEGMENTER_STEPS = (1300, 2200)
 CHECKPOINTS = "rounds"
 
 
@@ -45,12 +45,14 @@ def train_anatomy(
         raise UsageError("--steps must be at least 1, and --seed at least 0")
     marked = with_masks(data, split)
     unmarked = load_inputs(unlabelled) if unlabelled else []
-    seen = [
-        fingerprint(read_photo(each.path)).to_text()
-        for each in track(marked + unmarked, "Checking", len(marked + unmarked))
-    ]
-    masks = [path.read_bytes() for each in marked for path in (each.disc_mask, each.cup_mask) if path]
-    key = hashlib.sha256(repr((name, seen, masks)).encode()).hexdigest()
+    seen, contents = [], hashlib.sha256(name.encode())
+    for sample in track(marked + unmarked, "Reading photographs", len(marked + unmarked)):
+        photo = read_photo(sample.path)
+        seen.append(fingerprint(photo).to_text())
+        contents.update(photo.digest.encode())
+    for path in (path for sample in marked for path in (sample.disc_mask, sample.cup_mask) if path):
+        contents.update(read_file(path))
+    key = contents.hexdigest()
     record = {"format": weights.FORMAT, "data": key, "seed": seed, "steps": steps}
     target = out / f"{name}.onnx"
     _check_free(target, record)
