@@ -10,7 +10,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.weights import Tensors
 
 UNFAMILIAR_MARGIN = 1.25  # times the 99th percentile of the training rows' distances
-RIDGE_PENALTY = 3  # over the freedom
+RIDGE_PENALTY = 0.1  # per feature
 STAGE_BLUR = 0.05  # of area CDR: how far a measured ratio lies from the true one
 
 
@@ -74,31 +74,29 @@ HEAD_TENSORS = ("standardise.running_mean", "standardise.running_var", "head.wei
 def fit_head(
     features: np.ndarray, targets: Targets, freedom: float, floor: float = 0.0, trust: float | np.ndarray = 1.0
 ) -> Head:
-    """Fit on `features` of shape (variants, rows, features).
+    """Fit on `features` of shape (rows, features).
 
-    `freedom` is the inverse strength of the L2 penalty. `floor` is added to each variance, so that a feature which
-    hardly varied in training cannot swing the answer later. A feature with less `trust` is penalised harder.
+    `freedom` is the inverse strength of the L2 penalty. A share `floor` of the median variance is added to each, so
+    that a feature which hardly varied in training cannot swing the answer later. One with less `trust` is penalised harder.
     """
-    variants, _, width = features.shape
-    flat = features.reshape(-1, width)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a feature that no row has
-        mean, variance = np.nanmean(flat, axis=0), np.nanvar(flat, axis=0)
-    variance = np.where(variance + floor > 1e-10, (variance + floor) / trust**2, 1).astype(np.float32)
+        mean, variance = np.nanmean(features, axis=0), np.nanvar(features, axis=0)
+    variance += floor * np.nanmedian(variance)
+    variance = np.where(variance > 1e-10, variance / trust**2, 1).astype(np.float32)
     scaler = Head(np.nan_to_num(mean), variance, np.empty(0), np.empty(0))
-    x = scaler.standardise(flat)
-    targets = targets[np.tile(np.arange(len(targets.labels)), variants)]
+    x = scaler.standardise(features)
     if targets.cdr is not None:
-        kernel, bias = _through_cdr(x, targets.cdr, freedom / variants, *_stage_lines())
+        kernel, bias = _through_cdr(x, targets.cdr, *_stage_lines())
     else:
-        kernel, bias = _logistic(x, targets, freedom / variants)
+        kernel, bias = _logistic(x, targets, freedom)
         if targets.measured is not None and targets.cdr_weight:
             # Labels alone also teach the camera. The measured CDR teaches only shape, which other cameras share.
-            centred = 10 * (targets.measured - targets.measured.mean())
-            slopes, offsets = _logistic(centred[:, None], targets, 1 / variants)
-            shape_kernel, shape_bias = _through_cdr(x, centred, freedom / variants, slopes[:, 0], offsets)
-            kernel, bias = kernel + targets.cdr_weight * shape_kernel, bias + targets.cdr_weight * shape_bias
-            # Both parts are evidence of the same thing: beyond an equal say, the labels' part gives way.
-            kernel, bias = kernel / max(targets.cdr_weight, 1), bias / max(targets.cdr_weight, 1)
+            tenths = 10 * (targets.measured - targets.measured.mean())
+            slopes, offsets = _logistic(tenths[:, None], targets, freedom=1)
+            shape_kernel, shape_bias = _through_cdr(x, tenths, slopes[:, 0], offsets)
+            # Both parts are evidence of the same thing, so the greater say is 1, and the logits do not grow with it.
+            own, shape = np.array([1, targets.cdr_weight]) / max(targets.cdr_weight, 1)
+            kernel, bias = own * kernel + shape * shape_kernel, own * bias + shape * shape_bias
     familiar = UNFAMILIAR_MARGIN * float(np.percentile(_distance(x), 99))
     return Head(scaler.mean, variance, kernel.astype(np.float32), bias.astype(np.float32), familiar)
 
@@ -115,12 +113,12 @@ def _logistic(x: np.ndarray, targets: Targets, freedom: float) -> tuple[np.ndarr
 
 
 def _through_cdr(
-    x: np.ndarray, cdr: np.ndarray, freedom: float, slopes: np.ndarray, offsets: np.ndarray
+    x: np.ndarray, cdr: np.ndarray, slopes: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress on the CDR, and turn that estimate into logits by a line for each class."""
     from sklearn.linear_model import Ridge
 
-    ridge = Ridge(alpha=RIDGE_PENALTY / freedom).fit(x, cdr)
+    ridge = Ridge(alpha=RIDGE_PENALTY * x.shape[1]).fit(x, cdr)
     return np.outer(slopes, ridge.coef_), slopes * ridge.intercept_ + offsets
 
 

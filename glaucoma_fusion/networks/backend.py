@@ -2,12 +2,24 @@
 
 import logging
 import os
+import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+# TensorFlow turns oneDNN on by itself only with AVX-512, yet it halves a training step's time with AVX2 too.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
-import keras
-from keras import layers, ops
+# Its first notices come from C++ before any log level applies.
+sys.stderr.flush()
+_stderr, _null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+os.dup2(_null, 2)
+try:
+    import keras
+    from keras import layers, ops
+finally:
+    os.dup2(_stderr, 2)
+    os.close(_stderr)
+    os.close(_null)
 
 # Each member has a model of its own, so new traces are meant; TensorFlow warns of them all the same.
 logging.getLogger("tensorflow").setLevel(logging.ERROR)

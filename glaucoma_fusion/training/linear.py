@@ -12,7 +12,7 @@ from glaucoma_fusion.training.activations import Activations
 from glaucoma_fusion.training.jobs import Fit, Job
 from glaucoma_fusion.training.pictures import Pictures
 
-FREEDOM = 30  # divided by the number of features: the inverse strength of a network head's penalty
+FREEDOM = 100  # divided by the number of features: the inverse strength of a network head's penalty
 VARIANCE_FLOOR = 0.01  # of the median variance
 CLINICAL_FREEDOM = 0.1
 
@@ -23,7 +23,7 @@ class Clinical:
 
     def fit(self, job: Job) -> Fit:
         trust = np.array(list(TRUST.values()))
-        head = fit_head(self._features[None, job.rows], self._targets[job.rows], CLINICAL_FREEDOM, trust=trust)
+        head = fit_head(self._features[job.rows], self._targets[job.rows], CLINICAL_FREEDOM, trust=trust)
         return Fit(softmax(head.logits(self._features[job.held_out])), head.tensors())
 
 
@@ -44,9 +44,8 @@ class Quick:
         return Fit(softmax(head.logits(self._features[0, job.held_out])), {**self._own_weights(job), **head.tensors()})
 
     def _head(self, job: Job) -> Head:
-        features = self._features[:, job.rows]
-        floor = VARIANCE_FLOOR * float(np.median(features[0].var(axis=0)))
-        return fit_head(features, self._targets[job.rows], FREEDOM / features.shape[-1], floor)
+        features = self._features[0, job.rows]
+        return fit_head(features, self._targets[job.rows], FREEDOM / features.shape[-1], VARIANCE_FLOOR)
 
     def _own_weights(self, job: Job) -> Tensors:
         """A run must hold whatever cannot be had from the hub again."""

@@ -19,7 +19,7 @@ def problem(classes, rows=120):
 def test_head_is_a_balanced_logistic_regression_on_standardised_features(classes):
     features, targets = problem(classes)
     reference = make_pipeline(StandardScaler(), LogisticRegression(C=0.5, class_weight="balanced"))
-    head = Head.from_tensors(fit_head(features[None], targets, 0.5).tensors())
+    head = Head.from_tensors(fit_head(features, targets, 0.5).tensors())
     expected = reference.fit(features, targets.labels).predict_proba(features)
     np.testing.assert_allclose(softmax(head.logits(features)), expected, atol=2e-3)
 
@@ -35,7 +35,7 @@ def test_weights_leave_a_source_no_hint_of_the_label(counts):
 def test_missing_and_never_known_features_do_not_stop_an_answer():
     features, targets = problem(2)
     features[:, 0] = np.nan
-    head = fit_head(features[None], targets, 1)
+    head = fit_head(features, targets, 1)
     known, unknown = np.array([[70.0, 5, 5, 5, 5, 5]]), np.array([[np.nan, 5, 5, 5, 5, 5]])
     np.testing.assert_allclose(head.logits(known), head.logits(unknown))
     assert np.isfinite(head.logits(np.full((1, 6), np.nan))).all()
@@ -47,6 +47,6 @@ def test_stage_logits_change_class_at_the_published_limits():
 
 def test_rows_far_from_the_training_rows_are_unfamiliar():
     features, targets = problem(2)
-    head = fit_head(features[None], targets, 1)
+    head = fit_head(features, targets, 1)
     assert head.unfamiliar(features).mean() < 0.02
     assert head.unfamiliar(features + 15).all()
