@@ -7,7 +7,19 @@ import click
 
 from glaucoma_fusion.errors import GfuseError, UsageError
 
-COMMANDS = ("train", "fuse", "evaluate", "predict", "explain", "measure", "report", "data", "anatomy", "distil", "cache")
+COMMANDS = (
+    "train",
+    "fuse",
+    "evaluate",
+    "predict",
+    "explain",
+    "measure",
+    "report",
+    "data",
+    "anatomy",
+    "distil",
+    "cache",
+)
 
 
 class Commands(click.Group):

@@ -1,8 +1,6 @@
 """Reading every file of some DATA, and auditing it."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from glaucoma_fusion.data.audit import Audit, ImageFacts, audit, inspect
@@ -13,19 +11,14 @@ from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
 from glaucoma_fusion.progress import track
-
-MAX_READERS = 8  # each holds one decoded photograph
+from glaucoma_fusion.threads import in_threads
 
 
 def check_data(data: Paths, classes: Sequence[str] | None = None, healthy: str | None = None) -> Audit:
     """Audit DATA. Files that cannot be used, masks included, are listed under `unreadable` and not counted."""
     samples, notes = load_data(data)
     dataset = as_labelled([replace(sample, label=sample.label or "unlabelled") for sample in samples], classes, healthy)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_READERS))
-    try:
-        results = list(track(pool.map(_examine, dataset.samples), "Reading images", len(dataset.samples)))
-    finally:
-        pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every file
+    results = list(track(in_threads(_examine, dataset.samples), "Reading images", len(dataset.samples)))
     pairs = list(zip(dataset.samples, results, strict=True))
     readable = tuple(sample for sample, result in pairs if isinstance(result, ImageFacts))
     facts = [result for result in results if isinstance(result, ImageFacts)]

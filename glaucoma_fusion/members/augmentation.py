@@ -13,7 +13,7 @@ def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, de
     )
     matrix[:, 2] += generator.uniform(-0.04, 0.04, 2) * side
     moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    flips = [axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5]
+    flips = tuple(axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5)
     return np.ascontiguousarray(np.flip(moved, flips))
 
 

@@ -76,8 +76,8 @@ def fit_head(
 ) -> Head:
     """Fit on `features` of shape (rows, features).
 
-    `freedom` is the inverse strength of the L2 penalty. A share `floor` of the median variance is added to each, so
-    that a feature which hardly varied in training cannot swing the answer later. One with less `trust` is penalised harder.
+    `freedom` is the inverse strength of the L2 penalty; a feature with less `trust` is penalised harder. A share
+    `floor` of the median variance is added to each, so that one which hardly varied cannot swing the answer later.
     """
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a feature that no row has
         mean, variance = np.nanmean(features, axis=0), np.nanvar(features, axis=0)

@@ -32,8 +32,8 @@ def cut(pixels: np.ndarray, frame: Frame, border: int = cv2.BORDER_REFLECT) -> n
     left, top, side = round(frame.x), round(frame.y), max(round(frame.side), 2)
     height, width = pixels.shape[:2]
     inside = pixels[max(top, 0) : top + side, max(left, 0) : left + side]
-    overhang = (max(over, 0) for over in (-top, top + side - height, -left, left + side - width))
-    return resize(cv2.copyMakeBorder(inside, *overhang, border), CROP_SIDE)
+    above, below, before, after = (max(over, 0) for over in (-top, top + side - height, -left, left + side - width))
+    return resize(cv2.copyMakeBorder(inside, above, below, before, after, border), CROP_SIDE)
 
 
 def resize(square: np.ndarray, side: int) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Layers that pad and normalise as PyTorch's do. A layer's name is that of its weights in the published file."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from glaucoma_fusion.networks.backend import keras, layers
 
-Tensor = keras.KerasTensor
+Tensor: TypeAlias = keras.KerasTensor
 
 
 @dataclass(frozen=True)

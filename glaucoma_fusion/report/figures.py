@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Final
 
 import matplotlib
 import numpy as np
@@ -18,9 +19,9 @@ from glaucoma_fusion.report.tables import Json, fusion_name, number
 FIGURES = ("confusion", "roc", "calibration", "training")
 INK, FAINT = "#16222e", "#b5bec7"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # Okabe and Ito's, for the colour-blind
-DASHES = ("-", "--", ":", "-.")
+DASHES: Final = ("-", "--", ":", "-.")
 LONGEST_NAME = 26
-STYLE = {
+STYLE: dict[Any, object] = {
     "svg.fonttype": "none",  # text stays text: any script shows, and a journal can set it in its own font
     "svg.hashsalt": "gfuse",
     "text.parse_math": False,  # a class may have dollar signs in its name

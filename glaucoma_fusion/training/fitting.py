@@ -106,7 +106,7 @@ def _train_member(folder: Path, plan: Plan, seat: Seat) -> Predictions:
             note(f"{job.title}: done in {duration(result['history']['seconds'])}")
         probabilities[job.held_out] = np.reshape(result["probabilities"], (-1, len(plan.classes)))
         curves.append(result["history"])
-    scored = np.flatnonzero(plan.folds >= 0)
+    scored = np.flatnonzero(plan.folds >= 0).tolist()
     samples = [plan.pictures.samples[row] for row in scored]
     predictions = Predictions(
         plan.classes,

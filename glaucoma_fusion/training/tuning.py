@@ -80,7 +80,9 @@ class Paper:
         truth = self._targets.labels[job.held_out]
         probabilities, history = self._descent.fit(self._lesson(job), job.held_out, truth, job.generator(), job.title)
         return Fit(
-            probabilities, {"head.familiar": np.float32([np.inf]), **tensors_of(self._descent.model.layers)}, history
+            probabilities,
+            {"head.familiar": np.array([np.inf], np.float32), **tensors_of(self._descent.model.layers)},
+            history,
         )
 
     def estimate(self, jobs: Sequence[Job]) -> float:

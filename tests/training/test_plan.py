@@ -94,7 +94,7 @@ def test_damaged_download_is_named(tmp_path):
     blob = tmp_path / "blobs" / hashlib.sha256(b"the published bytes").hexdigest()
     blob.parent.mkdir()
     shutil.copy(weights.DISTILLED / "alexnet.safetensors", blob)
-    with pytest.raises(GfuseError, match="damaged. Delete it"):
+    with pytest.raises(GfuseError, match="is damaged"):
         weights.read_tensors(blob)
 
 

@@ -66,7 +66,7 @@ def test_a_fold_done_alone_with_an_empty_cache_equals_one_done_in_turn(runs, rec
     assert (again / "predictions.csv").read_text() == (runs / recipe / "predictions.csv").read_text()
 
 
-@pytest.mark.parametrize("recipe", ["quick", "tuned"])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_held_out_labels_never_reach_the_model_that_scores_them(eyes, tmp_path, recipe):
     def scores(name, flipped):
         with (tmp_path / f"{name}.csv").open("w", newline="") as file:
@@ -87,11 +87,15 @@ def test_held_out_labels_never_reach_the_model_that_scores_them(eyes, tmp_path, 
 def test_shuffled_labels_score_near_chance_under_every_rule(tmp_path):
     samples, _ = load_data(write_phantoms(tmp_path / "eyes", count=100, size=160, whole_field=False))
     labels = [sample.label for sample in samples]
-    random.Random(0).shuffle(labels)
-    with (tmp_path / "shuffled.csv").open("w", newline="") as file:
-        csv.writer(file).writerows([("image", "label"), *zip((sample.path for sample in samples), labels, strict=True)])
-    metrics = train(tmp_path / "shuffled.csv", tmp_path / "run", Settings(models=("alexnet", "clinical"), folds=3))
-    assert all(0.32 < rule["auc"] < 0.68 for rule in metrics["rules"].values())  # three standard errors
+    scores = []
+    for seed, recipe in enumerate(("quick", "quick", "quick", "tuned")):
+        random.Random(seed).shuffle(labels)
+        with (tmp_path / "shuffled.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("image", "label"), *zip((s.path for s in samples), labels, strict=True)])
+        settings = Settings(models=("alexnet", "clinical"), folds=3, recipe=recipe)
+        metrics = train(tmp_path / "shuffled.csv", tmp_path / f"run{seed}", settings)
+        scores.append([rule["auc"] for rule in metrics["rules"].values()])
+    np.testing.assert_allclose(np.mean(scores, axis=0), 0.5, atol=0.12)  # one shuffle's AUC has a deviation of 0.08
 
 
 def test_vgg19_trains_from_random_weights_and_from_a_file_that_the_run_then_needs_no_more(tmp_path, gfuse):
