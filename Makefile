@@ -43,3 +43,11 @@ parity: $(READY)
 	.venv-parity/bin/pip install --quiet torch torchvision timm transformers
 	PYTHONPATH=. .venv-parity/bin/python tests/networks/parity.py
 	$(BIN)/pytest tests/networks
+
+# DATA holds acrima, drishti, odir and hrf. Only what was learned is shipped: no image, thumbnail or label.
+ready: $(READY)
+	$(BIN)/gfuse train $(foreach set,acrima drishti odir hrf,"$(DATA)/$(set)") --out runs/ready --split sources \
+		--as-healthy cataract,diabetic_retinopathy --models dinov2_small,clinical --recipe quick --rule mean
+	$(BIN)/gfuse share runs/ready --out runs/shared
+	rm -rf glaucoma_fusion/ready
+	mv runs/shared glaucoma_fusion/ready

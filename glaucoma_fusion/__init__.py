@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.prediction import predict as predict
     from glaucoma_fusion.report.fusing import fuse as fuse
     from glaucoma_fusion.report.page import write_report as write_report
+    from glaucoma_fusion.sharing import share as share
     from glaucoma_fusion.training.distillation import distil as distil
     from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
     from glaucoma_fusion.training.fitting import train as train
@@ -47,6 +48,7 @@ _MODULES = {
     "load_data": "data.sources",
     "measure": "anatomy.measuring",
     "predict": "prediction",
+    "share": "sharing",
     "train": "training.fitting",
     "train_anatomy": "anatomy.learning.train",
     "write_phantoms": "data.phantom",

@@ -17,7 +17,7 @@ COMMANDS = (
     "report",
     "data",
     "anatomy",
-    "distil",
+    "distil", "share",
     "cache",
 )
 

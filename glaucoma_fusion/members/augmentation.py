@@ -11,7 +11,7 @@ def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, de
     matrix = cv2.getRotationMatrix2D(
         (centre, centre), generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1)
     )
-    matrix[:, 2] += generator.uniform(-0.04, 0.04, 2) * side
+    matrix[:, 2] = matrix[:, 2] + generator.uniform(-0.04, 0.04, 2) * side
     moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     flips = tuple(axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5)
     return np.ascontiguousarray(np.flip(moved, flips))

@@ -52,7 +52,7 @@ class Learner(Protocol):
 def plan_jobs(name: str, folds: np.ndarray, usable: np.ndarray, seed: int) -> list[Job]:
     jobs = [
         Job(
-            f"{name}, fold {k + 1}",
+            f"{name}, fold {k}",
             k,
             np.flatnonzero(usable & (folds != k)),
             np.flatnonzero(usable & (folds == k)),

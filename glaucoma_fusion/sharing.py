@@ -1,0 +1,22 @@
+"""A copy of a run that holds only what was learned."""
+
+import shutil
+from pathlib import Path
+
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.runs import MODEL_FILE, SEEN_FILE, open_run
+from glaucoma_fusion.storage import write_json
+
+
+def share(run: Path | str, out: Path | str) -> Path:
+    """Copy the model, its summary scores and the training images' fingerprints to the new folder `out`."""
+    opened, out = open_run(run), Path(out)
+    if out.exists():
+        raise GfuseError(f"{out} exists already. Give --out a new folder.")
+    models = [Path("members", name, MODEL_FILE) for name in opened.record["members"]]
+    for file in (*models, "fusion.json", "metrics.json", SEEN_FILE):
+        (out / file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(opened.folder / file, out / file)
+    # Notes and the list of unusable images name files.
+    write_json(out / "run.json", {**opened.record, "notes": [], "unusable": {}})
+    return out
