@@ -2,28 +2,29 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.data.audit import audit, inspect
+from glaucoma_fusion.data.audit import ImageFacts, audit, inspect
 from glaucoma_fusion.data.fingerprints import FingerprintIndex
 from glaucoma_fusion.data.labels import match_classes
-from glaucoma_fusion.data.samples import Dataset
+from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.data.wording import counted, some
-from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.folders import check_free, claim
+from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.folders import claim
 from glaucoma_fusion.fusion.predictions import Predictions
-from glaucoma_fusion.metrics.requirements import Check, check_requirements, parse_requirements
+from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
 from glaucoma_fusion.prediction import Answer, Predictor, device_for
 from glaucoma_fusion.progress import note, track
 from glaucoma_fusion.report.ci import write_ci_files
 from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.results import Metrics, write_results
+from glaucoma_fusion.runs import patient_marks
 from glaucoma_fusion.storage import write_json
-from glaucoma_fusion.training.labelling import count_as_healthy, label
+from glaucoma_fusion.training.labelling import Labelled, count_as_healthy, label
 from glaucoma_fusion.training.settings import CLINICAL
 
 MARKER = "evaluation.json"
@@ -43,13 +44,22 @@ class Evaluation:
         return [*(f"{image} cannot be read: {reason}" for image, reason in self.unreadable.items()), *missed]
 
 
+@dataclass
+class _Answered:
+    answers: dict[Sample, Answer] = field(default_factory=dict)  # of the rows to score
+    facts: dict[Sample, ImageFacts] = field(default_factory=dict)  # of the readable ones among them
+    seen: list[str] = field(default_factory=list)
+    same_id: int = 0  # rows that are scored although a training patient had their id
+
+
 def evaluate(
     data: Paths,
     out: Path | str,
     run: Path | str | None = None,
     *,
-    require: Sequence[str] = (),
+    require: str | Sequence[str] = (),
     classes: Sequence[str] | None = None,
+    healthy: str | None = None,
     as_healthy: Sequence[str] | None = None,
     specificity: float | None = None,
     prevalence: float | None = None,
@@ -57,84 +67,107 @@ def evaluate(
 ) -> Evaluation:
     """Write predictions, metrics, a report, JUnit XML and a Markdown summary to `out`. Nothing is fitted."""
     start, out = time.monotonic(), Path(out)
-    check_free(out, MARKER)
-    samples, notes = load_data(data)
-    predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=device_for(device, len(samples)))
-    requirements = parse_requirements(require, predictor.classes)
-    settings = predictor.run.record["settings"]
-    present = {sample.label for sample in samples}
-    as_healthy = [*(as_healthy or ()), *(name for name in settings.get("as_healthy") or () if name in present)]
-    labelled = label(
-        count_as_healthy(samples, as_healthy, None),
-        lambda rows, stage: match_classes(rows, predictor.classes, settings["task"], classes, None, stage),
-    )
-    notes += labelled.dataset.notes
-    if as_healthy:
-        notes.append(f"Counted as {predictor.classes[0]}: {some(as_healthy, 20)}.")
-    if labelled.measured and len(predictor.members) > 1:
-        predictor.members.pop(CLINICAL, None)
-
-    known = FingerprintIndex(predictor.run.seen())
-    samples, answers, facts, seen = [], [], {}, []
-    for case, answer in track(predictor.answers(labelled.dataset.samples), "evaluating", len(labelled.dataset.samples)):
-        found = inspect(case.photo) if case.photo else None
-        if found and known.find(found.fingerprint) is not None:
-            seen.append(answer.image)
-            continue
-        samples.append(case.sample)
-        answers.append(answer)
-        if found:
-            facts[case.sample] = found
-    if seen:
-        notes.append(
-            f"Kept out of the score, as the model was trained on them: {counted(len(seen), 'image')} ({some(seen, 3)})."
-        )
-    if not facts:
-        reason = f"the model was trained on {len(seen)} of the images, and {len(samples)} cannot be read"
-        raise GfuseError(f"Nothing is left to score: {reason}. A run's own metrics.json holds its out-of-fold scores.")
-    found_audit = audit(Dataset(tuple(facts), predictor.classes), list(facts.values()))
-    groups = dict(zip(facts, found_audit.groups, strict=True))
-    members = {
-        name: Predictions(
-            predictor.classes,
-            [sample.image for sample in samples],
-            [str(sample.label) for sample in samples],
-            np.array([_probabilities(answer, name, predictor.classes) for answer in answers]),
-            [groups.get(sample, f"unread{row}") for row, sample in enumerate(samples)],
-        )
-        for name in predictor.members
-    }
-    record = {
-        "run": predictor.run.record,
-        "notes": notes,
-        "data": {"sources": list(dict.fromkeys(sample.source for sample in samples)), "images": len(samples)},
-        "seen_in_training": len(seen),
-        "seen_images": seen,
-        "seconds": round(time.monotonic() - start, 1),
-    }
     with claim(out, MARKER):
-        for name in RESULT_FILES:  # an earlier evaluation's pass must not outlive a failure from here on
+        for name in RESULT_FILES:  # an earlier evaluation's pass must not outlive a failure of this one
             (out / name).unlink(missing_ok=True)
+        samples, notes = load_data(data)
+        chosen = device_for(device, len(samples))
+        predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=chosen)
+        requirements = parse_requirements([require] if isinstance(require, str) else require, predictor.classes)
+        labelled = _label(predictor, samples, classes, healthy, as_healthy, notes)
+        answered = _answer(predictor, labelled.dataset.samples, notes)
+        found = audit(Dataset(tuple(answered.facts), predictor.classes), list(answered.facts.values()))
+        record = {
+            "run": predictor.run.record,
+            "notes": notes,
+            "data": {"sources": list(dict.fromkeys(s.source for s in samples)), "images": len(answered.answers)},
+            "seen_in_training": len(answered.seen),
+            "seen_images": answered.seen,
+            "seconds": round(time.monotonic() - start, 1),
+        }
         write_json(out / MARKER, record)
-        write_json(out / "audit.json", found_audit.to_json())
+        write_json(out / "audit.json", found.to_json())
         metrics = write_results(
             out,
-            members,
+            _members(predictor, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
             fuser=predictor.run.fuser,
-            details=samples,
-            statuses={answer.image: answer.status for answer in answers},
+            details=list(answered.answers),
+            statuses={answer.image: answer.status for answer in answered.answers.values()},
             undiagnosed=len(labelled.unstaged),
             specificity=specificity,
             prevalence=prevalence,
         )
+        unreadable = labelled.unreadable | {a.image: a.status for a in answered.answers.values() if a.failed}
         checks = check_requirements(requirements, metrics)
+        if unreadable:  # fails the command, so it must fail the files that CI reads too
+            checks += (Check(Requirement("unreadable_files", "<=", 0), len(unreadable), passed=False),)
         write_json(out / MARKER, {**record, "requirements": [check.to_json() for check in checks]})
         write_ci_files(out, metrics, checks, notes)
         write_report(out)
     for message in (*notes, *metrics["notes"]):
         note(message)
-    return Evaluation(metrics, checks, {answer.image: answer.status for answer in answers if answer.failed})
+    return Evaluation(metrics, checks, unreadable)
 
 
-def _probabilities(answer: Answer, member: str, classes: Sequence[str]) -> list[float]:
-    return [answer.members.get(member, {}).get(name, np.nan) for name in classes]
+def _label(
+    predictor: Predictor,
+    samples: Sequence[Sample],
+    keep: Sequence[str] | None,
+    healthy: str | None,
+    as_healthy: Sequence[str] | None,
+    notes: list[str],
+) -> Labelled:
+    settings, present = predictor.run.record["settings"], {sample.label for sample in samples}
+    as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.get("as_healthy") or ())})
+    trained = settings.get("healthy")
+    labelled = label(
+        count_as_healthy(samples, as_healthy, healthy or (trained if trained in present else None)),
+        lambda rows, stage: match_classes(rows, predictor.classes, settings["task"], keep, healthy, stage, trained),
+    )
+    notes += labelled.dataset.notes
+    if as_healthy:
+        notes.append(f"Counted as {predictor.classes[0]}: {some(as_healthy, 20)}.")
+    if labelled.measured:
+        predictor.members.pop(CLINICAL, None)
+    if not predictor.members:
+        raise UsageError("this run's only member reads the measured CDR, so stages to score it on need masks or labels")
+    return labelled
+
+
+def _answer(predictor: Predictor, samples: Sequence[Sample], notes: list[str]) -> _Answered:
+    images, patients, result = FingerprintIndex(predictor.run.seen()), predictor.run.patients(), _Answered()
+    for case, answer in track(predictor.answers(samples), "evaluating", len(samples)):
+        if case.photo:
+            facts = inspect(case.photo)
+            matches = len(patients.intersection(patient_marks(case.sample, facts)))
+            if matches == 2 or images.find(facts.fingerprint) is not None:
+                result.seen.append(answer.image)
+                continue
+            result.same_id += matches
+            result.facts[case.sample] = facts
+        result.answers[case.sample] = answer
+    if not result.facts:
+        reason = f"the model was trained on {len(result.seen)} of the images, and {len(result.answers)} cannot be read"
+        raise GfuseError(f"Nothing is left to score: {reason}. A run's own metrics.json holds its out-of-fold scores.")
+    if result.seen:
+        listing = f"{counted(len(result.seen), 'image')} ({some(result.seen, 3)})"
+        notes.append(f"Kept out of the score, as the model was trained on them or on their patients: {listing}.")
+    if result.same_id:
+        notes.append(
+            f"Patient ids of the training data recur, in another folder, for {counted(result.same_id, 'image')}. "
+            "If those are the same people, the score is too high."
+        )
+    return result
+
+
+def _members(predictor: Predictor, answers: dict[Sample, Answer], groups: dict[Sample, str]) -> dict[str, Predictions]:
+    return {
+        name: Predictions(
+            predictor.classes,
+            [sample.image for sample in answers],
+            [str(sample.label) for sample in answers],
+            np.array([[a.members.get(name, {}).get(c, np.nan) for c in predictor.classes] for a in answers.values()]),
+            [groups.get(sample, f"unread{row}") for row, sample in enumerate(answers)],
+        )
+        for name in predictor.members
+    }

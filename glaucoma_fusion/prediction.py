@@ -11,7 +11,6 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.quality import quality_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
-from glaucoma_fusion.data.labels import is_glaucoma
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
@@ -55,12 +54,13 @@ class Predictor:
         *,
         specificity: float | None = None,
         prevalence: float | None = None,
-        device: Device = "cpu",
+        device: str = "cpu",
     ) -> None:
         check_operating_point(specificity, prevalence)
         self.run = open_run(run)
         self.classes = self.run.classes
-        self.members = {name: self.run.member(name, device) for name in self.run.record["members"]}
+        chosen = choose_device(device)
+        self.members = {name: self.run.member(name, chosen) for name in self.run.record["members"]}
         self.networks = {name: m for name, m in self.members.items() if isinstance(m, NetworkMember)}
         self._fuse = partial(self.run.fuser.apply, specificity=specificity, prevalence=prevalence)
 
@@ -82,7 +82,7 @@ class Predictor:
         fused = self._fuse(probabilities)
         for row, case in enumerate(cases):
             index = fused.prediction[row]
-            if index == ABSTAINED or (case.refusal == NO_DISC and is_glaucoma(self.classes[index])):
+            if index == ABSTAINED:
                 yield Answer(case.sample.image, case.refusal or "no member could answer", failed=case.photo is None)
                 continue
             members = {name: p[row] for name, p in probabilities.items() if not np.isnan(p[row, 0])}

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from glaucoma_fusion.cache import key_of
+from glaucoma_fusion.data.audit import ImageFacts
 from glaucoma_fusion.data.fingerprints import Fingerprint
+from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.members.clinical import ClinicalMember
@@ -21,6 +24,7 @@ FORMAT_VERSION = 1
 READY_RUN = Path(__file__).parent / "ready"
 MODEL_FILE = "model.safetensors"
 SEEN_FILE = "seen.json"
+PATIENTS_FILE = "patients.json"
 
 Member = NetworkMember | ClinicalMember
 
@@ -53,6 +57,17 @@ class Run:
             return [Fingerprint.from_text(text) for text in read_json(self.folder / SEEN_FILE)]
         except (TypeError, ValueError) as error:
             raise GfuseError(f"{self.folder / SEEN_FILE} is damaged: {error}") from error
+
+    def patients(self) -> set[str]:
+        """The `patient_marks` of those photographs. A shared run has none."""
+        path = self.folder / PATIENTS_FILE
+        return set(map(str, read_json(path))) if path.is_file() else set()
+
+
+def patient_marks(sample: Sample, facts: ImageFacts) -> tuple[str, ...]:
+    """Hashes of the patient's id: alone, and with the photograph's folder. Empty if there is no id."""
+    patient = sample.patient.removeprefix(f"{sample.source}/") if sample.patient else facts.patient
+    return (key_of(patient), key_of(patient, str(sample.path.resolve().parent))) if patient else ()
 
 
 def read_record(folder: Path) -> dict[str, Any]:

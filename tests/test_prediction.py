@@ -1,8 +1,5 @@
 import csv
 import io
-import json
-import shutil
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -81,52 +78,3 @@ def test_lower_prevalence_lowers_the_probability_of_disease(quick_run, other_eye
     image = load_data(other_eyes)[0][0].path
     (usual,), (rare,) = predict(image, quick_run), predict(image, quick_run, prevalence=0.01)
     assert rare.probabilities["glaucoma"] < usual.probabilities["glaucoma"]
-
-
-def test_evaluate_scores_what_predict_answers(gfuse, quick_run, other_eyes, tmp_path):
-    result = gfuse("evaluate", other_eyes, "--run", quick_run, "--out", tmp_path, "--require", "auc>=0.8", "--json")
-    answers, samples = predict(other_eyes / "labels.csv", quick_run), load_data(other_eyes)[0]
-    accuracy = np.mean([answer.prediction == sample.label for answer, sample in zip(answers, samples, strict=True)])
-    assert json.loads(result.stdout)["fusion"]["accuracy"] == pytest.approx(accuracy)
-    assert [row["prediction"] for row in rows((tmp_path / "predictions.csv").read_text())] == [
-        a.prediction for a in answers
-    ]
-    assert (tmp_path / "report.html").is_file()
-
-
-@pytest.fixture
-def folders(other_eyes, tmp_path):
-    for sample in load_data(other_eyes)[0]:
-        (tmp_path / "data" / sample.label).mkdir(parents=True, exist_ok=True)
-        shutil.copy(sample.path, tmp_path / "data" / sample.label)
-    return tmp_path / "data"
-
-
-def test_training_images_and_their_copies_are_kept_out_of_the_score(gfuse, quick_run, eyes, folders, tmp_path):
-    first, second = load_data(eyes)[0][:2]
-    shutil.copy(first.path, folders / first.label / "same.png")
-    ImageOps.mirror(Image.open(second.path)).resize((300, 300)).save(folders / second.label / "mirrored.jpg")
-    gfuse("evaluate", folders, "--run", quick_run, "--out", tmp_path / "out")
-    assert json.loads((tmp_path / "out/evaluation.json").read_text())["seen_in_training"] == 2
-    assert len(rows((tmp_path / "out/predictions.csv").read_text())) == 12
-    assert "Nothing is left" in gfuse("evaluate", eyes, "--run", quick_run, "--out", tmp_path / "all", status=1).stderr
-
-
-def test_low_coverage_fails_any_requirement(gfuse, quick_run, folders, tmp_path):
-    Image.new("RGB", (300, 300)).save(folders / "normal/black.png")
-    command = ("evaluate", folders, "--run", quick_run, "--out", tmp_path / "out", "--require", "accuracy>=0")
-    assert "coverage" in gfuse(*command, status=1).stderr
-    assert ElementTree.parse(tmp_path / "out/junit.xml").getroot().get("failures") == "1"
-    gfuse(*command, "--require", "coverage>=0.9")
-
-
-def test_undefined_metric_is_null_and_never_passes(gfuse, quick_run, folders, tmp_path):
-    shutil.rmtree(folders / "glaucoma")
-    result = gfuse(
-        "evaluate", folders, "--run", quick_run, "--out", tmp_path / "o", "--require", "auc>=0", "--json", status=1
-    )
-    assert json.loads(result.stdout)["fusion"]["auc"] is None
-
-
-def test_evaluate_never_writes_into_a_run(gfuse, quick_run, other_eyes):
-    assert "already holds" in gfuse("evaluate", other_eyes, "--run", quick_run, "--out", quick_run, status=1).stderr

@@ -15,7 +15,7 @@ from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Eye, Sample
-from glaucoma_fusion.data.sources import load_inputs
+from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UnreadableImage, UsageError
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.threads import in_threads
@@ -55,7 +55,7 @@ class _Job:
 
 
 def measure(
-    inputs: Sequence[Path | str],
+    inputs: Paths,
     *,
     disc: Path | None = None,
     cup: Path | None = None,
@@ -74,7 +74,7 @@ def measure(
         raise UsageError("--cup needs --disc")
     if disc and ignore_masks:
         raise UsageError("--disc and --ignore-masks exclude each other")
-    samples = load_inputs([Path(each) for each in inputs])
+    samples = load_inputs(inputs)
     if disc:
         if len(samples) != 1:
             raise UsageError(

@@ -17,7 +17,8 @@ COMMANDS = (
     "report",
     "data",
     "anatomy",
-    "distil", "share",
+    "distil",
+    "share",
     "cache",
 )
 

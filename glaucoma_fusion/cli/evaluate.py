@@ -21,6 +21,7 @@ from glaucoma_fusion.cli.options import (
 @run_option
 @click.option("--require", multiple=True, metavar="'auc>=0.9'", help="Exit with 1 unless this holds.")
 @click.option("--classes", callback=comma_list, metavar="A,B", help="Score only these labels.")
+@click.option("--healthy", metavar="LABEL", help="The healthy label, if its name does not tell.")
 @click.option("--as-healthy", callback=comma_list, metavar="A,B", help="Count these labels as healthy.")
 @operating_point_options
 @device_option

@@ -12,7 +12,7 @@ MASK = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command("measure")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--disc", type=MASK, help="The disc mask of a single image, or one three-level mask of disc and cup.")
 @click.option("--cup", type=MASK, help="Its cup mask.")
 @click.option("--ignore-masks", is_flag=True, help="Outline the photographs even where the table names masks.")

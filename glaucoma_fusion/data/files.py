@@ -44,8 +44,17 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _walk(Path(entry.path), above | {real})
-        else:
+        elif not _is_own_picture(Path(entry.path)):
             yield Path(entry.path)
+
+
+def _is_own_picture(path: Path) -> bool:
+    """Masks, outlines, maps and sheets name the command that drew them, in a text chunk after the PNG's header."""
+    if path.suffix != ".png" or not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as stream:
+        head = stream.read(80)
+    return any(command in head for command in (b"gfuse explain", b"gfuse measure"))
 
 
 def _is_image(path: Path) -> bool:

@@ -81,21 +81,33 @@ def match_classes(
     keep: Sequence[str] | None = None,
     healthy: str | None = None,
     cdr_stage: CdrStage | None = None,
+    trained_healthy: str | None = None,
 ) -> Dataset:
-    """New data under the classes of a trained run, for evaluation. Some of the classes may have no image."""
+    """New data under the classes of a trained run, for evaluation. Some of the classes may have no image.
+
+    `trained_healthy` is the run's --healthy, which holds for the new data too unless `healthy` names another label.
+    """
+    if trained_healthy and spelling(trained_healthy) in {spelling(sample.label or "") for sample in samples}:
+        healthy = healthy or trained_healthy
     if task == "stages":
         staged = _stages(samples, keep, healthy, cdr_stage)
         kept, meant, notes = list(staged.samples), meanings(_labels(staged.samples)), list(staged.notes)
     else:
         kept, meant, notes = _select(samples, keep, healthy)
-    known = {meaning: name for name, meaning in meanings(classes).items()}
+    known = {meaning: name for name, meaning in meanings(classes, trained_healthy and classes[0]).items()}
+    if len(classes) == 2 and trained_healthy and not is_other_disease(classes[1]):
+        known.setdefault("glaucoma", classes[1])
+    if len(classes) == 2 and healthy and len(meant) == 2:  # naming one of two labels settles the other
+        for meaning in set(meant.values()) - {"normal"}:
+            if not is_other_disease(meaning):
+                known.setdefault(meaning, classes[1])
     if len(classes) == 2 and not is_glaucoma(classes[0]) and not is_other_disease(classes[0]):
         known.setdefault("normal", classes[0])  # named by --healthy in training
     spelled = {spelling(name): name for name in classes}
     unstaged = known.get("glaucoma") if not known.keys() & CLINICAL_STAGES.keys() else None
     names = {}
     for label, meaning in meant.items():
-        name = None if healthy and meaning != canonical(label) else spelled.get(spelling(label))
+        name = known.get(meaning) if healthy else spelled.get(spelling(label))
         names[label] = name or known.get(meaning) or (unstaged if _glaucomatous(label, meaning) else None) or ""
     unknown = [label for label, name in names.items() if not name]
     if unknown:

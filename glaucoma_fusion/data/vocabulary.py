@@ -73,7 +73,7 @@ def meanings(labels: Iterable[str], healthy: str | None = None) -> dict[str, str
     graded = not set(numbers.values()) <= {"0", "1"}
     overruled = bool(named) and not is_healthy(named[0])
     for label, meaning in found.items():
-        if (graded and numbers.get(label) == "1") or (overruled and meaning == "normal"):
+        if (graded and numbers.get(label) == "1") or (overruled and meaning == "normal" and label in numbers):
             found[label] = f"class {spelling(label)}"
     return found | dict.fromkeys(named, "normal")
 

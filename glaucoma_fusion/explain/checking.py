@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.anatomy import outlines
-from glaucoma_fusion.data.sources import Paths
+from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.data.wording import counted, printable
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.explain.explaining import explained_class, networks_of, photographs
+from glaucoma_fusion.explain.explaining import explained_class, networks_of
 from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.subject import Subject, subjects_of
 from glaucoma_fusion.members.cases import Case
@@ -85,7 +85,7 @@ def check_explanations(
     samples: int | None = None,
 ) -> Check:
     """Blank each map's hottest regions, make it again with shuffled weights, and find its share on the disc."""
-    mapper, images = Mapper(tuple(methods), seed, samples), photographs(inputs)
+    mapper, images = Mapper(tuple(methods), seed, samples), load_inputs(inputs)
     predictor = Predictor(run)
     networks = networks_of(predictor, member)
     if not networks:

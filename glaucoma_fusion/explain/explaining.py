@@ -7,7 +7,6 @@ from typing import Any
 
 from glaucoma_fusion.anatomy.drawing import output_stems
 from glaucoma_fusion.data.images import read_photo
-from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -61,7 +60,7 @@ def explain_images(
     mapper, out = Mapper(tuple(methods), seed, samples), Path(out)
     if top is not None and top < 0:
         raise UsageError(f"--top must be at least 0, not {top}")
-    images = photographs(inputs)
+    images = load_inputs(inputs)
     predictor = Predictor(run)
     networks = networks_of(predictor, member)
 
@@ -93,21 +92,8 @@ def explain_images(
     return Explanations(tuple(Explanation(card.answer, written.get(i, {})) for i, card in enumerate(cards)), page)
 
 
-def photographs(inputs: Paths) -> list[Sample]:
-    """The inputs, without the maps and sheets that an earlier call left in a folder among them."""
-    named = set(_listed(inputs))
-    found = [sample for sample in load_inputs(inputs) if sample.path in named or not _is_output(sample.path)]
-    if not found:
-        raise GfuseError("the input holds only maps and sheets of gfuse, and no photographs")
-    return found
-
-
 def _listed(inputs: Paths) -> list[Path]:
     return [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-
-
-def _is_output(path: Path) -> bool:
-    return path.stem.endswith(files.KINDS) and files.mark_of(path) is not None
 
 
 def networks_of(predictor: Predictor, member: str | None) -> dict[str, NetworkMember]:

@@ -20,7 +20,7 @@ from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.progress import duration, note
 from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.results import Metrics, write_results
-from glaucoma_fusion.runs import SEEN_FILE, read_record
+from glaucoma_fusion.runs import PATIENTS_FILE, SEEN_FILE, patient_marks, read_record
 from glaucoma_fusion.storage import write_json, write_text
 from glaucoma_fusion.training.jobs import Learner, finished, run_job
 from glaucoma_fusion.training.linear import Clinical, Quick
@@ -93,6 +93,8 @@ def _write_data_files(out: Path, plan: Plan) -> None:
     write_text(out / "folds.csv", text)
     write_json(out / "audit.json", plan.audit.to_json())
     write_json(out / SEEN_FILE, sorted(record.facts.fingerprint.to_text() for record in plan.pictures.records))
+    pairs = zip(plan.pictures.samples, plan.pictures.records, strict=True)
+    write_json(out / PATIENTS_FILE, sorted({mark for s, record in pairs for mark in patient_marks(s, record.facts)}))
 
 
 def _train_member(folder: Path, plan: Plan, seat: Seat) -> Predictions:

@@ -1,7 +1,7 @@
 """The labels that training and evaluation use, with stages from masks or from measured outlines."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from glaucoma_fusion.anatomy.staging import STAGES, cdr_of_masks, stage_of
 from glaucoma_fusion.data.labels import CdrStage, canonical, is_healthy
@@ -11,7 +11,7 @@ from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.members.views import Framing
 from glaucoma_fusion.progress import track
-from glaucoma_fusion.training.pictures import examine_all
+from glaucoma_fusion.training.pictures import examine_each
 
 Labeller = Callable[[Sequence[Sample], CdrStage | None], Dataset]
 
@@ -21,7 +21,8 @@ class Labelled:
     dataset: Dataset
     cdr: dict[str, float]  # by image: the area CDR that its stage was cut from
     measured: bool = False  # whether any of those is the segmenter's own
-    unstaged: tuple[str, ...] = ()  # left out, for lack of a mask and a visible disc
+    unstaged: tuple[str, ...] = ()  # left out, for lack of a mask and a visible disc, or as unreadable
+    unreadable: dict[str, str] = field(default_factory=dict)  # image: reason
 
 
 def count_as_healthy(samples: Sequence[Sample], names: Sequence[str] | None, healthy: str | None) -> list[Sample]:
@@ -46,11 +47,13 @@ def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
     dataset = labeller(samples, ask)
     if not asked:
         return Labelled(dataset, {})
-    cdr = {}
+    cdr, unreadable = {}, {}
     for sample, record in track(
-        zip(asked, examine_all(asked, Framing(), ["disc"]), strict=True), "staging", len(asked)
+        zip(asked, examine_each(asked, Framing(), ["disc"]), strict=True), "staging", len(asked)
     ):
-        if sample.disc_mask:
+        if isinstance(record, str):
+            unreadable[sample.image] = record
+        elif sample.disc_mask:
             size = record.facts.width, record.facts.height
             cdr[sample.image] = cdr_of_masks(*read_masks(sample.disc_mask, sample.cup_mask, size)).area
         elif record.sighting.is_fundus and (area := record.sighting.measurements.get("cdr_area")) is not None:
@@ -63,9 +66,9 @@ def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
             f"The stages of {counted(measured, 'image')} without masks are model-labelled: they come from gfuse's own "
             "measurement of the CDR. A clinical member would read the same CDR, and is left out."
         )
-    if unstaged:
-        names = ", ".join(sorted(unstaged))
+    if discless := unstaged - unreadable.keys():
+        names = ", ".join(sorted(discless))
         notes.append(
-            f"Left out, with no mask and no visible disc to stage by: {counted(len(unstaged), 'image')} ({names})."
+            f"Left out, with no mask and no visible disc to stage by: {counted(len(discless), 'image')} ({names})."
         )
-    return Labelled(replace(dataset, notes=tuple(notes)), cdr, bool(measured), tuple(sorted(unstaged)))
+    return Labelled(replace(dataset, notes=tuple(notes)), cdr, bool(measured), tuple(sorted(unstaged)), unreadable)

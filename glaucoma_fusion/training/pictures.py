@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -79,8 +79,8 @@ class Pictures:
         return np.frombuffer(payload, np.uint8).reshape(CROP_SIDE, CROP_SIDE, 3)
 
 
-def examine_all(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record]:
-    """A record per sample, with the crops of `views` cached on the way. Raises if any file is unreadable."""
+def examine_each(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record | str]:
+    """For each sample a record, or why it cannot be read. The crops of `views` are cached on the way."""
     store, version = Cache(), examiner_version()
 
     def record_of(sample: Sample) -> Record | str:
@@ -103,10 +103,18 @@ def examine_all(samples: Sequence[Sample], framing: Framing, views: Collection[V
         store.put(key, json.dumps([record.digest, record.facts.to_json(), asdict(record.sighting)]).encode())
         return record
 
-    results = list(track(in_threads(record_of, samples), "examining photographs", len(samples)))
-    if faults := [f"  {s.image}: {r}" for s, r in zip(samples, results, strict=True) if isinstance(r, str)]:
-        raise GfuseError("\n".join([f"{len(faults)} of the images cannot be read. Mend or remove them:", *faults]))
+    return list(track(in_threads(record_of, samples), "examining photographs", len(samples)))
+
+
+def examine_all(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record]:
+    results = examine_each(samples, framing, views)
+    refuse_unreadable({s.image: r for s, r in zip(samples, results, strict=True) if isinstance(r, str)})
     return [record for record in results if isinstance(record, Record)]
+
+
+def refuse_unreadable(reasons: Mapping[str, str]) -> None:
+    if faults := [f"  {image}: {reason}" for image, reason in reasons.items()]:
+        raise GfuseError("\n".join([f"{len(faults)} of the images cannot be read. Mend or remove them:", *faults]))
 
 
 def _crop_key(record: Record, view: View) -> str:

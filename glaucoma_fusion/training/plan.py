@@ -19,7 +19,7 @@ from glaucoma_fusion.networks.devices import Device, choose_device
 from glaucoma_fusion.progress import note
 from glaucoma_fusion.training.jobs import Job, plan_jobs
 from glaucoma_fusion.training.labelling import count_as_healthy, label
-from glaucoma_fusion.training.pictures import Pictures, examine_all
+from glaucoma_fusion.training.pictures import Pictures, examine_all, refuse_unreadable
 from glaucoma_fusion.training.roster import Seat, choose_views, find_weights, seat_members
 from glaucoma_fusion.training.settings import Schedule, Settings
 
@@ -72,6 +72,7 @@ def make_plan(data: Paths, settings: Settings, device_choice: str, earlier_membe
         count_as_healthy(samples, settings.as_healthy, settings.healthy),
         lambda rows, stage: apply_task(rows, task, settings.classes, settings.healthy, stage),
     )
+    refuse_unreadable(labelled.unreadable)
     dataset = labelled.dataset
     if settings.as_healthy:
         notes.append(f"Counted as {dataset.classes[0]}: {some(settings.as_healthy, 20)}.")
