@@ -57,7 +57,8 @@ def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sightin
         reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
         near = np.hypot(rows - row, columns - column) <= reach
         at_peak = np.column_stack([columns[near], rows[near], maps[near]])
-        x, y, _, log_size, side = np.average(at_peak, axis=0, weights=heat[near] ** 2 + 1e-12)
+        weights = heat[near] ** 2 + 1e-12
+        x, y, _, log_size, side = weights @ at_peak / weights.sum()
         x, y = square.to_picture((np.array([x, y]) + 0.5) * STRIDE, SIZE)
         diameter = TYPICAL_DIAMETER * np.exp(log_size) * square.side / SIZE
         yield Sighting(Disc(float(x), float(y), float(diameter)), float(heat[row, column]), float(side))

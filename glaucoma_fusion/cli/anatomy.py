@@ -11,7 +11,11 @@ split_option = click.option("--split", help="Only the rows of this split, such a
 
 
 def _counts(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
-    return None if value is None else tuple(click.INT.convert(each, param, ctx) for each in value.split(","))
+    if value is None:
+        return None
+    if not all(each.strip().isdecimal() for each in value.split(",")):
+        raise click.BadParameter("expected whole numbers with commas between them")
+    return tuple(int(each) for each in value.split(","))
 
 
 def _cell(value: object) -> str:

@@ -36,6 +36,7 @@ class Network:
     published_head: bool = False
     learned: Tensors | None = None
     device: Device = "cpu"
+    activation: str = "relu"  # of the backbones that take one
 
     @cached_property
     def key(self) -> str:
