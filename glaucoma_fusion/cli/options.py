@@ -14,6 +14,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 run_option = click.option("--run", type=EXISTING, metavar="RUN", help="A run folder. [default: the ready model]")
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", help="gpu fails if there is none.")
+cluster_option = click.option("--cluster", metavar="ADDRESS", help="HOST:PORT of a Ray cluster to work on, or auto.")
 
 
 def comma_list(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[str, ...] | None:

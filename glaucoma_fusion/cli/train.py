@@ -3,7 +3,15 @@ from typing import Any
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, device_option, json_option, print_json
+from glaucoma_fusion.cli.options import (
+    EXISTING,
+    FOLDER,
+    cluster_option,
+    comma_list,
+    device_option,
+    json_option,
+    print_json,
+)
 from glaucoma_fusion.training.settings import CHOICES, MEMBERS, Settings
 
 
@@ -40,8 +48,11 @@ def _choice(name: str, text: str) -> Any:
 @_choice("optimizer", "For tuned and paper.")
 @click.option("--estimate", is_flag=True, help="Train nothing; print the hours that the paper recipe would take.")
 @device_option
+@cluster_option
 @json_option
-def command(data: tuple[Path, ...], out: Path, estimate: bool, device: str, as_json: bool, **choices: Any) -> None:
+def command(
+    data: tuple[Path, ...], out: Path, estimate: bool, device: str, cluster: str | None, as_json: bool, **choices: Any
+) -> None:
     """Cross-validate and fuse an ensemble.
 
     DATA is a folder with a sub-folder per class, a table with the columns image and label, or a published set.
@@ -59,7 +70,7 @@ def command(data: tuple[Path, ...], out: Path, estimate: bool, device: str, as_j
                 "\n".join(f"{name:<28}{value:8.2f} h" for name, value in [*hours.items(), ("all", sum(hours.values()))])
             )
         return
-    metrics = train(data, out, settings, device=device)
+    metrics = train(data, out, settings, device=device, cluster=cluster)
     if as_json:
         print_json(metrics)
     else:

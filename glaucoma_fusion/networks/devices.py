@@ -9,9 +9,13 @@ Device = Literal["cpu", "gpu"]
 DEVICES = ("auto", "cpu", "gpu")
 
 
-def choose_device(choice: str) -> Device:
+def check_device(choice: str) -> None:
     if choice not in DEVICES:
         raise UsageError(f"the device must be one of {', '.join(DEVICES)}, not {choice!r}")
+
+
+def choose_device(choice: str) -> Device:
+    check_device(choice)
     if choice == "cpu" or (choice == "auto" and not shutil.which("nvidia-smi")):  # spares the import of Keras
         return "cpu"
     from glaucoma_fusion.networks.backend import gpus, keras

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from glaucoma_fusion.cluster import Cluster, connect
 from glaucoma_fusion.data.sources import Paths
 from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.errors import GfuseError
@@ -20,22 +21,31 @@ from glaucoma_fusion.report.results import Metrics, write_results
 from glaucoma_fusion.runs import PATIENTS_FILE, SEEN_FILE, patient_marks, read_record
 from glaucoma_fusion.storage import write_json, write_text
 from glaucoma_fusion.training.crew import Task, carry_out
-from glaucoma_fusion.training.jobs import finished
 from glaucoma_fusion.training.learners import estimate_seconds
 from glaucoma_fusion.training.plan import Plan, make_plan
 from glaucoma_fusion.training.record import check_same_run, check_same_settings, describe
+from glaucoma_fusion.training.results import finished
 from glaucoma_fusion.training.roster import Seat
 from glaucoma_fusion.training.settings import Settings
 
 MARKER = "run.json"
 
 
-def train(data: Paths, out: Path | str, settings: Settings | None = None, *, device: str = "auto") -> Metrics:
-    """Cross-validate the members, fit each on all rows, and return what metrics.json holds. Resumes a run in `out`."""
-    start, out, settings = time.monotonic(), Path(out), settings or Settings()
-    check_free(out, MARKER)
-    earlier = _earlier(out, settings)
-    plan = make_plan(data, settings, device, earlier.get("members", {}))
+def train(
+    data: Paths, out: Path | str, settings: Settings | None = None, *, device: str = "auto", cluster: str | None = None
+) -> Metrics:
+    """Cross-validate the members, fit each on all rows, and return what metrics.json holds. Resumes a run in `out`.
+
+    `cluster` is the address of a Ray cluster.
+    """
+    check_free(Path(out), MARKER)
+    with connect(cluster) as joined:
+        return _train(data, Path(out), settings or Settings(), device, joined)
+
+
+def _train(data: Paths, out: Path, settings: Settings, device: str, cluster: Cluster | None) -> Metrics:
+    start = time.monotonic()
+    plan = make_plan(data, settings, device, _earlier(out, settings).get("members", {}), cluster)
     with claim(out, MARKER):
         record = describe(plan)
         if earlier := _earlier(out, settings):
@@ -46,12 +56,12 @@ def train(data: Paths, out: Path | str, settings: Settings | None = None, *, dev
         if pending:
             write_json(out / MARKER, record)
         _write_data_files(out, plan)
-        if settings.recipe == "paper" and pending:
+        if settings.recipe == "paper" and pending and not cluster:
             seconds = sum(_estimate(pending).values())
             note(
                 f"The paper recipe will take about {duration(seconds)} on this machine. Ctrl-C loses one fold at most."
             )
-        for _ in carry_out(pending):
+        for _ in carry_out(pending, cluster):
             record["seconds"] = round(time.monotonic() - start, 1)
             write_json(out / MARKER, record)
         members = {seat.name: _collect(_folder(out, seat), plan, seat) for seat in plan.seats}

@@ -1,18 +1,12 @@
-"""One job is one member on one fold. Each leaves a file, so a run that was stopped loses only the job in hand."""
+"""One job is one member on one fold."""
 
-import time
 import zlib
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
-from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.weights import Tensors, read_tensors, write_tensors
-from glaucoma_fusion.runs import MODEL_FILE
-from glaucoma_fusion.storage import read_json, write_json
+from glaucoma_fusion.networks.weights import Tensors
 
 
 @dataclass
@@ -43,6 +37,7 @@ class Fit:
     probabilities: np.ndarray  # of the held-out rows
     tensors: Tensors  # what was learned
     history: History = field(default_factory=History)
+    by_epoch: list[np.ndarray] = field(default_factory=list)  # `probabilities` after each epoch
 
 
 class Learner(Protocol):
@@ -61,30 +56,3 @@ def plan_jobs(name: str, folds: np.ndarray, usable: np.ndarray, seed: int) -> li
         for k in sorted(set(folds.tolist()) - {-1})
     ]
     return [*jobs, Job(f"{name}, all rows", None, np.flatnonzero(usable), np.empty(0, int), seed)]
-
-
-def finished(folder: Path, job: Job) -> dict[str, Any] | None:
-    """The job's result, unless it is missing or damaged."""
-    try:
-        result = read_json(_path(folder, job))
-        if job.fold is None:
-            read_tensors(folder / MODEL_FILE)
-        return result if len(result["probabilities"]) == len(job.held_out) else None
-    except (GfuseError, FileNotFoundError, KeyError, TypeError):
-        return None
-
-
-def run_job(folder: Path, job: Job, learner: Callable[[], Learner]) -> dict[str, Any]:
-    """`learner` is only called for now, so the first job's time includes what all of them share."""
-    start = time.monotonic()
-    fit = learner().fit(job)
-    if job.fold is None:
-        write_tensors(folder / MODEL_FILE, fit.tensors)
-    curves = {"fold": job.fold, "seconds": round(time.monotonic() - start, 2), **asdict(fit.history)}
-    result = {"history": curves, "probabilities": fit.probabilities.tolist()}
-    write_json(_path(folder, job), result)
-    return result
-
-
-def _path(folder: Path, job: Job) -> Path:
-    return folder / "jobs" / f"{'all' if job.fold is None else job.fold}.json"

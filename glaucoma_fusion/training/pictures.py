@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from glaucoma_fusion.cache import Cache, key_of
+from glaucoma_fusion.cluster import Cluster
 from glaucoma_fusion.data.audit import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
@@ -79,8 +80,21 @@ class Pictures:
         return np.frombuffer(payload, np.uint8).reshape(CROP_SIDE, CROP_SIDE, 3)
 
 
-def examine_each(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record | str]:
+def examine_each(
+    samples: Sequence[Sample], framing: Framing, views: Collection[View], cluster: Cluster | None = None
+) -> list[Record | str]:
     """For each sample a record, or why it cannot be read. The crops of `views` are cached on the way."""
+    records = (
+        cluster.in_parts(_listed, samples, "cpu", framing, views) if cluster else _records(samples, framing, views)
+    )
+    return list(track(records, "examining photographs", len(samples)))
+
+
+def _listed(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record | str]:
+    return list(_records(samples, framing, views))
+
+
+def _records(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> Iterator[Record | str]:
     store, version = Cache(), examiner_version()
 
     def record_of(sample: Sample) -> Record | str:
@@ -103,11 +117,13 @@ def examine_each(samples: Sequence[Sample], framing: Framing, views: Collection[
         store.put(key, json.dumps([record.digest, record.facts.to_json(), asdict(record.sighting)]).encode())
         return record
 
-    return list(track(in_threads(record_of, samples), "examining photographs", len(samples)))
+    return in_threads(record_of, samples)
 
 
-def examine_all(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> list[Record]:
-    results = examine_each(samples, framing, views)
+def examine_all(
+    samples: Sequence[Sample], framing: Framing, views: Collection[View], cluster: Cluster | None = None
+) -> list[Record]:
+    results = examine_each(samples, framing, views, cluster)
     refuse_unreadable({s.image: r for s, r in zip(samples, results, strict=True) if isinstance(r, str)})
     return [record for record in results if isinstance(record, Record)]
 

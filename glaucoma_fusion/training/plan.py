@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from glaucoma_fusion.cluster import Cluster
 from glaucoma_fusion.data.audit import Audit, audit
 from glaucoma_fusion.data.folds import Split, assign_folds, split_notes
 from glaucoma_fusion.data.labels import apply_task
@@ -64,8 +65,11 @@ class Plan:
         return {s.image: str(why[0]) for s, why in zip(self.pictures.samples, refusals, strict=True) if all(why)}
 
 
-def make_plan(data: Paths, settings: Settings, device_choice: str, earlier_members: Mapping[str, Any]) -> Plan:
-    device = choose_device(device_choice)
+def make_plan(
+    data: Paths, settings: Settings, device_choice: str, earlier: Mapping[str, Any], cluster: Cluster | None = None
+) -> Plan:
+    """`earlier` holds the members of a run that resumes."""
+    device = cluster.device(device_choice) if cluster else choose_device(device_choice)
     samples, notes = load_data(data)
     task, split = cast(Task, settings.task), cast(Split, settings.split)
     labelled = label(
@@ -78,13 +82,13 @@ def make_plan(data: Paths, settings: Settings, device_choice: str, earlier_membe
         notes.append(f"Counted as {dataset.classes[0]}: {some(settings.as_healthy, 20)}.")
     # Too few images are told before any download, and missing weights before the long pass over the images.
     assign_folds(dataset, [sample.image for sample in dataset.samples], split, settings.folds, settings.seed)
-    weights, left_out = find_weights(settings, earlier_members)
+    weights, left_out = find_weights(settings, earlier)
     for name, reason in left_out.items():
         note(f"{name} is left out: {reason}. Run the same command again later to add it.")
 
     views = choose_views(settings.view, dataset.classes)
     framing = Framing(even_colour=settings.recipe != "paper")
-    pictures = Pictures(dataset.samples, examine_all(dataset.samples, framing, views), framing)
+    pictures = Pictures(dataset.samples, examine_all(dataset.samples, framing, views, cluster), framing)
     found = audit(dataset, [record.facts for record in pictures.records])
     folds = np.array(assign_folds(dataset, found.groups, split, settings.folds, settings.seed))
     notes += [*dataset.notes, *split_notes(dataset, found.groups, split)]
