@@ -9,7 +9,7 @@ from glaucoma_fusion.networks.registry import BACKBONES
 @click.command("distil")
 @click.argument("inputs", nargs=-1, required=True, type=EXISTING, metavar="INPUT...")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="A new safetensors file.")
-@click.option("--model", type=click.Choice([b.name for b in BACKBONES.values() if not b.hub]), default="alexnet")
+@click.option("--model", type=click.Choice([b.name for b in BACKBONES.values() if b.distilled]), default="alexnet")
 @click.option("--steps", type=click.IntRange(1), default=1500)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0)
 def command(inputs: tuple[Path, ...], out: Path, model: str, steps: int, seed: int) -> None:

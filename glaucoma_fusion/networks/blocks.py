@@ -1,7 +1,7 @@
 """Layers that pad and normalise as PyTorch's do. A layer's name is that of its weights in the published file."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from glaucoma_fusion.networks.backend import keras, layers
 
@@ -12,6 +12,17 @@ Tensor: TypeAlias = keras.KerasTensor
 class Stages:
     maps: list[Tensor]  # (batch, height, width, channels), shallow to deep
     cut: Tensor  # the input of the part that the tuned recipe trains; only the last map may depend on that part
+    features: Tensor | None = None  # (batch, features), made from the last map; the head then reads no pool
+
+
+class Formula(layers.Layer):
+    """A layer that is `keras.ops` on its input and weights, so that an export can write it out without this class."""
+
+    def formula(self, x: Any, *weights: Any) -> Any:
+        raise NotImplementedError
+
+    def call(self, x: Any) -> Any:
+        return self.formula(x, *self.weights)
 
 
 def conv(

@@ -19,15 +19,18 @@ class Classifier:
     trunk: keras.Model  # image to [pooled features, the cut]
     tail: keras.Model  # [the cut, the pooled features of the earlier maps] to logits
     head: tuple[keras.Layer, ...]
-    maps: tuple[str, ...]  # the layers whose maps are pooled, shallow to deep
+    maps: tuple[str, ...]  # the layers whose maps the features are made of, shallow to deep
 
 
-def build_classifier(backbone: Backbone, classes: int, published_head: bool = False) -> Classifier:
+def build_classifier(
+    backbone: Backbone, classes: int, published_head: bool = False, activation: str = "relu"
+) -> Classifier:
     """The head reads the last three maps, each whole and in its middle half; the published one, the last map whole."""
-    image, stages = build_stages(backbone)
+    image, stages = build_stages(backbone, activation=activation)
+    published_head = published_head or backbone.scratch
     maps = stages.maps[-1:] if published_head else stages.maps[-DEPTHS:]
     pools = [_pool(x) if published_head else _join([_pool(x), _pool(_middle(x))]) for x in maps]
-    features = _join(pools)
+    features = _join(pools) if stages.features is None else stages.features
     # A frozen normalisation holds the mean and variance as weights, which can change without a new trace.
     standardise = layers.BatchNormalization(
         center=False, scale=False, epsilon=STANDARDISE_EPSILON, trainable=False, name="standardise", dtype="float32"

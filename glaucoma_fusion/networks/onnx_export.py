@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from glaucoma_fusion.networks.activations import TRISH_LIMIT, TRISH_SHIFT
 from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.dinov2 import HEADS, WIDTH
 
 OPSET, IR_VERSION = 20, 9
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
-ACTIVATIONS = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "gelu": "Gelu"}
+ACTIVATIONS = {
+    "relu": "Relu",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+    "gelu": "Gelu",
+    "mish": "Mish",
+    "softmax": "Softmax",
+}
 
 
 class _Writer:
@@ -48,6 +56,8 @@ class _Writer:
         return [self.constant(variable.numpy()) for variable in variables if variable is not None]
 
     def activate(self, x: str, function: Callable[..., Any]) -> str:
+        if function.__name__ == "silu":
+            return self.node("Mul", x, self.node("Sigmoid", x))
         return x if function.__name__ == "linear" else self.node(ACTIVATIONS[function.__name__], x)
 
 
@@ -151,6 +161,20 @@ def _upsample(w: _Writer, layer: Any, x: str) -> str:
     return w.node("Resize", x, "", w.constant((1, 1, *layer.size)), **modes[layer.interpolation])
 
 
+def _flatten(w: _Writer, layer: Any, x: str) -> str:
+    return w.node("Flatten", w.node("Transpose", x, perm=TO_CHANNELS_LAST))
+
+
+def _trish(w: _Writer, layer: Any, x: str) -> str:
+    alpha, beta = layer.get_weights() or (layer.alpha, layer.beta)
+    gate = w.node("Sigmoid", w.node("Add", w.node("Mul", x, w.constant(2 * beta)), w.constant(TRISH_SHIFT)))
+    return w.node("Mul", w.node("Mul", x, w.constant(TRISH_LIMIT * alpha)), gate)
+
+
+def _log_gate(w: _Writer, x: str) -> str:
+    return w.node("Log", w.node("Add", w.node("Sigmoid", x), w.constant(1)))
+
+
 def _tokens(w: _Writer, layer: Any, x: str) -> str:
     x = w.node("Transpose", w.node("Reshape", x, w.integers(-1, WIDTH, layer.count)), perm=(0, 2, 1))
     offsets = layer.positions.numpy().copy()
@@ -185,17 +209,22 @@ LAYERS: dict[str, Callable[..., str]] = {
     "Dense": _dense,
     "DepthwiseConv2D": _conv,
     "Dropout": lambda w, layer, x: x,
+    "Flatten": _flatten,
     "GlobalAveragePooling2D": _global_average,
     "LayerNormalization": lambda w, layer, x: w.node(
         "LayerNormalization", x, *w.weights(layer.gamma, layer.beta), epsilon=layer.epsilon
     ),
     "LayerScale": lambda w, layer, x: w.node("Mul", x, *w.weights(layer.factors)),
+    "LeakyReLU": lambda w, layer, x: w.node("LeakyRelu", x, alpha=float(layer.negative_slope)),
+    "Logish": lambda w, layer, x: w.node("Mul", x, _log_gate(w, x)),
     "MaxPooling2D": _pool("MaxPool"),
     "Multiply": lambda w, layer, a, b: w.node("Mul", a, b),
     "PatchMap": _patch_map,
     "ReLU": lambda w, layer, x: w.node("Relu", x),
     "Rescaling": _rescale,
+    "Smish": lambda w, layer, x: w.node("Mul", x, w.node("Tanh", _log_gate(w, x))),
     "Tokens": _tokens,
+    "Trish": _trish,
     "UpSampling2D": _upsample,
     "ZeroPadding2D": _pad,
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SYMMETRIC = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
+ACTIVATIONS = ("relu", "leaky_relu", "mish", "swish", "smish", "logish", "trish", "trish_trainable")
 
 
 @dataclass(frozen=True)
@@ -12,9 +13,18 @@ class Backbone:
     module: str  # of this package; holds a function called `name`, from scaled pixels to `Stages`
     size: int  # side of the input, in pixels
     cost: int  # rough milliseconds of one core for a forward pass; budgets go by it
-    hub: str | None = None  # repository on huggingface.co; without one, the package holds distilled weights
+    hub: str | None = None  # repository on huggingface.co
     revision: str = "main"
     scaling: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET  # mean and deviation of RGB in 0..1
+    scratch: bool = False  # no first weights exist: every layer learns, under the published head
+    takes_activation: bool = False  # its function also takes one of ACTIVATIONS
+    parameters: int = 0  # without the head
+    licence: str | None = None  # of the first weights
+
+    @property
+    def distilled(self) -> bool:
+        """Whether the package holds its first weights."""
+        return not (self.hub or self.scratch)
 
 
 BACKBONES = {
@@ -40,6 +50,9 @@ BACKBONES = {
         Backbone(
             "dinov2_small", "dinov2", 224, 145, "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
         ),
+        Backbone("cnn3", "small", 48, 5, scaling=SYMMETRIC, scratch=True, takes_activation=True),
+        Backbone("cnn6", "small", 64, 1, scaling=SYMMETRIC, scratch=True, takes_activation=True),
+        Backbone("ssgan", "small", 64, 1, scaling=SYMMETRIC, scratch=True),
     )
 }
 

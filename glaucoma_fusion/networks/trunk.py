@@ -9,7 +9,7 @@ from glaucoma_fusion.networks.registry import BACKBONES, Backbone
 from glaucoma_fusion.networks.weights import read_tensors, resolve
 
 
-def build_stages(backbone: Backbone, size: int | None = None) -> tuple[Tensor, Stages]:
+def build_stages(backbone: Backbone, size: int | None = None, activation: str = "relu") -> tuple[Tensor, Stages]:
     """The input and the maps of a new network with random weights."""
     side = size or backbone.size
     image = keras.Input((side, side, 3), name="image")
@@ -17,7 +17,8 @@ def build_stages(backbone: Backbone, size: int | None = None) -> tuple[Tensor, S
     scale = [1 / (255 * d) for d in deviation]
     offset = [-m / d for m, d in zip(mean, deviation, strict=True)]
     architecture = getattr(import_module(f"{__package__}.{backbone.module}"), backbone.name)
-    return image, architecture(layers.Rescaling(scale, offset, name="scaling")(image))
+    scaled = layers.Rescaling(scale, offset, name="scaling")(image)
+    return image, architecture(scaled, activation) if backbone.takes_activation else architecture(scaled)
 
 
 def pretrained_stages(name: str, size: int | None = None) -> keras.Model:

@@ -43,7 +43,7 @@ class Weights:
 
 def resolve(backbone: Backbone, choice: str | None = None, seed: int = 0) -> Weights:
     """Find the weights, and download them if need be. `choice` is a file, "none", or None for the published ones."""
-    if choice == "none":
+    if choice == "none" or (choice is None and backbone.scratch):
         return Weights("random", "none", str(seed))
     if choice is None and backbone.hub:
         return from_hub(backbone, backbone.revision)
