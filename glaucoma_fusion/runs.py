@@ -11,12 +11,14 @@ from glaucoma_fusion.data.fingerprints import Fingerprint
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import Fuser
+from glaucoma_fusion.members.belief import Belief, BeliefMember
 from glaucoma_fusion.members.clinical import ClinicalMember
 from glaucoma_fusion.members.head import Head
+from glaucoma_fusion.members.names import DBN
 from glaucoma_fusion.members.network import Network, NetworkMember
 from glaucoma_fusion.members.views import Framing
 from glaucoma_fusion.networks.devices import Device
-from glaucoma_fusion.networks.registry import BACKBONES
+from glaucoma_fusion.networks.registry import ACTIVATIONS, BACKBONES
 from glaucoma_fusion.networks.weights import Weights, from_hub, read_tensors
 from glaucoma_fusion.storage import read_json
 
@@ -41,15 +43,18 @@ class Run:
         entry = self.record["members"][name]
         tensors = read_tensors(self.folder / "members" / name / MODEL_FILE)
         head = Head.from_tensors(tensors)
+        if name == DBN:
+            return BeliefMember(entry["features"], head, belief=Belief.from_tensors(tensors))
         if entry["backbone"] is None:
             return ClinicalMember(entry["features"], head)
         backbone, origin = BACKBONES[entry["backbone"]], entry["weights"]
         # Only the hub's weights are kept outside the run.
         weights = from_hub(backbone, origin["revision"]) if origin["kind"] == "hub" else Weights(**origin)
-        published = self.record["settings"]["recipe"] == "paper"
-        return NetworkMember(
-            Network(backbone, weights, len(self.classes), published, tensors, device), head, entry["view"]
-        )
+        settings = self.record["settings"]
+        published = backbone.scratch or settings["recipe"] == "paper"
+        activation = settings["activation"] if backbone.takes_activation else "relu"
+        network = Network(backbone, weights, len(self.classes), published, tensors, device, activation)
+        return NetworkMember(network, head, entry["view"])
 
     def seen(self) -> list[Fingerprint]:
         """Of the photographs that the run was trained on."""
@@ -90,7 +95,7 @@ def open_run(folder: Path | str | None = None) -> Run:
         raise GfuseError(f"The training in {folder} did not finish. Run the same `gfuse train` command to resume it.")
     try:
         for name, entry in record["members"].items():
-            _check_member(name, entry)
+            _check_member(name, entry, record["settings"])
         framing = Framing(**{**record["framing"], "kinds": tuple(record["framing"]["kinds"])})
         if not 0.5 <= framing.scale <= 8 or not {"recipe", "task"} <= record["settings"].keys():
             raise ValueError("its settings are out of range")
@@ -100,15 +105,17 @@ def open_run(folder: Path | str | None = None) -> Run:
     return Run(folder, record, classes, framing, Fuser.from_json(read_json(folder / "fusion.json")))
 
 
-def _check_member(name: str, entry: dict[str, Any]) -> None:
+def _check_member(name: str, entry: dict[str, Any], settings: dict[str, Any]) -> None:
     """Names and revisions become parts of paths."""
     if not re.fullmatch(r"\w+", name) or entry["view"] not in ("disc", "field"):
         raise ValueError(f"no member can be called {name!r} and have the view {entry['view']!r}")
-    if entry["backbone"] is None:
+    if entry["backbone"] is None or name == DBN:
         iter(entry["features"])
         return
     if entry["backbone"] not in BACKBONES:
         raise ValueError(f"the backbone {entry['backbone']!r} is unknown")
+    if BACKBONES[entry["backbone"]].takes_activation and settings["activation"] not in ACTIVATIONS:
+        raise ValueError(f"the activation {settings['activation']!r} is unknown")
     weights = Weights(**entry["weights"])
     if weights.path or not re.fullmatch("[0-9]+" if weights.kind == "random" else "[0-9a-f]+", weights.revision):
         raise ValueError(f"the weights of {name} have no proper revision")

@@ -22,6 +22,10 @@ def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
     return dict(pairs)
 
 
+def _folders(ctx: click.Context, param: click.Parameter, values: tuple[Path, ...]) -> tuple[str, ...] | None:
+    return tuple(map(str, values)) or None
+
+
 def _choice(name: str, text: str) -> Any:
     return click.option(f"--{name}", type=click.Choice(CHOICES[name]), default=getattr(Settings, name), help=text)
 
@@ -45,7 +49,15 @@ def _choice(name: str, text: str) -> Any:
 @click.option("--epochs", type=int, help="[default: the recipe's]")
 @click.option("--batch-size", type=int, help="[default: the recipe's]")
 @click.option("--learning-rate", type=float, help="[default: the recipe's]")
-@_choice("optimizer", "For tuned and paper.")
+@_choice("optimizer", "For tuned, paper, and networks that learn from scratch.")
+@_choice("activation", "For cnn3 and cnn6.")
+@_choice("augmentation", "For networks that train every layer; auto is mild.")
+@click.option("--labelled-share", default=Settings.labelled_share, help="Keep this share of the training labels.")
+@click.option(
+    "--unlabelled", multiple=True, type=EXISTING, callback=_folders, metavar="FOLDER", help="More images for ssgan."
+)
+@click.option("--gan/--no-gan", default=Settings.gan, help="With --no-gan, ssgan learns from the labels alone.")
+@_choice("search", "How dbn is tuned: by gravitational search, or by back-propagation.")
 @click.option("--estimate", is_flag=True, help="Train nothing; print the hours that the paper recipe would take.")
 @device_option
 @cluster_option

@@ -1,20 +1,37 @@
 """Random changes of a square crop that leave its diagnosis as it is."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
+
+STRONG_SHIFT = 10 / 224, 70 / 224  # of the side: the published 10 to 70 px, on an input of 224
+
+Augmentation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, degrees: float = 15) -> np.ndarray:
     """Scale, shift, rotate and mirror."""
-    side = len(crop)
-    centre = (side - 1) / 2
-    matrix = cv2.getRotationMatrix2D(
-        (centre, centre), generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1)
+    moved = _warp(
+        crop, generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1), generator.uniform(-0.04, 0.04, 2)
     )
-    matrix[:, 2] = matrix[:, 2] + generator.uniform(-0.04, 0.04, 2) * side
-    moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     flips = tuple(axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5)
     return np.ascontiguousarray(np.flip(moved, flips))
+
+
+def move_far(crop: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Enlarge by up to two, rotate by up to a right angle, and shift along both axes."""
+    shift = generator.uniform(*STRONG_SHIFT, 2) * generator.choice((-1, 1), 2)
+    return _warp(crop, generator.uniform(-90, 90), generator.uniform(1, 2), shift)
+
+
+def _warp(crop: np.ndarray, degrees: float, scale: float, shift: np.ndarray) -> np.ndarray:
+    side = len(crop)
+    centre = (side - 1) / 2
+    matrix = cv2.getRotationMatrix2D((centre, centre), degrees, scale)
+    matrix[:, 2] = matrix[:, 2] + shift * side
+    return cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def change_camera(crop: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -26,3 +43,10 @@ def change_camera(crop: np.ndarray, generator: np.random.Generator) -> np.ndarra
     pixels = pixels * np.exp(generator.normal(0, 0.1, 3)).astype(np.float32)
     pixels += generator.standard_normal(pixels.shape, np.float32) * generator.uniform(0, 0.012)
     return (cv2.resize(pixels, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) * 255).round().astype(np.uint8)
+
+
+AUGMENTATIONS: dict[str, Augmentation | None] = {
+    "none": None,
+    "mild": partial(move, upside_down=True, degrees=30),
+    "strong": move_far,
+}

@@ -1,4 +1,4 @@
-"""Gradient descent, for the last block (`tuned`) or for every layer (`paper`)."""
+"""Gradient descent, for the last block or for every layer."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.progress import track
-from glaucoma_fusion.training.jobs import History
+from glaucoma_fusion.training.jobs import Fit, History
 from glaucoma_fusion.training.settings import Schedule
 
 # The model's inputs for some rows: augmented with the generator if there is one, and plain otherwise.
@@ -36,7 +36,7 @@ class Descent:
         optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
         optimizer.build(model.trainable_variables)
         model.compile(optimizer, keras.losses.CategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
-        self._start = [(variable, variable.numpy()) for variable in (*model.weights, *optimizer.variables)]
+        self._start = [(variable, variable.numpy()) for variable in (*model.variables, *optimizer.variables)]
 
     def reset(self) -> None:
         for variable, value in self._start:
@@ -49,10 +49,10 @@ class Descent:
 
     def fit(
         self, lesson: Lesson, held_out: np.ndarray, truth: np.ndarray, generator: np.random.Generator, title: str
-    ) -> tuple[np.ndarray, History]:
-        """Train, and return the probabilities of the `held_out` rows after the last epoch."""
-        schedule, history = self._schedule, History()
-        per_epoch = math.ceil(len(lesson.rows) / schedule.batch_size)
+    ) -> Fit:
+        """Train, and score the `held_out` rows after each epoch. The caller adds the tensors that it wants kept."""
+        schedule, history, by_epoch = self._schedule, History(), []
+        per_epoch = self.steps_per_epoch(lesson)
         total = per_epoch * schedule.epochs
         probabilities = np.empty((0, lesson.wanted.shape[1]))
         for step, batch in enumerate(track(self._batches(len(lesson.rows), per_epoch, generator), title, total)):
@@ -69,9 +69,13 @@ class Descent:
             history.accuracy.append(float(means["accuracy"]))
             if len(held_out):
                 probabilities = self.probabilities(held_out)
+                by_epoch.append(probabilities)
                 history.held_out_loss.append(float(-np.log(probabilities[np.arange(len(truth)), truth] + 1e-7).mean()))
                 history.held_out_accuracy.append(float(np.mean(probabilities.argmax(axis=1) == truth)))
-        return probabilities, history
+        return Fit(probabilities, {}, history, by_epoch)
+
+    def steps_per_epoch(self, lesson: Lesson) -> int:
+        return math.ceil(len(lesson.rows) / self._schedule.batch_size)
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))

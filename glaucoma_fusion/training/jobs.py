@@ -26,6 +26,7 @@ class Job:
     rows: np.ndarray
     held_out: np.ndarray
     seed: int
+    unlabelled: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # training rows with withheld labels
 
     def generator(self) -> np.random.Generator:
         """The same whatever ran before, so that a resumed run equals one that was never stopped."""

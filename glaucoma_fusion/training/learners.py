@@ -1,52 +1,88 @@
 """Which learner trains a member, and how long it will take."""
 
+from __future__ import annotations
+
 import gc
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glaucoma_fusion.members.clinical import FEATURES, clinical_features
+from glaucoma_fusion.members.names import CLINICAL, DBN
 from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job, Learner
 from glaucoma_fusion.training.linear import Clinical, Quick
 from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.roster import Seat
+from glaucoma_fusion.training.settings import VARIANTS
+
+if TYPE_CHECKING:
+    from glaucoma_fusion.training.tuning import Paper
+
+# Rough seconds of one core for each training row of a job, and a tuned step's cost in frozen passes.
+ROW_SECONDS = {CLINICAL: 1e-4, DBN: 5e-3}
+HEAD_ROW_SECONDS = 2e-3
+TUNED_STEP = 0.3
 
 
 def network_of(plan: Plan, seat: Seat) -> Network:
     assert seat.backbone and seat.weights
-    return Network(seat.backbone, seat.weights, len(plan.classes), plan.settings.recipe == "paper", device=plan.device)
+    activation = plan.settings.activation if seat.backbone.takes_activation else "relu"
+    published = plan.trains_every_layer(seat)
+    return Network(seat.backbone, seat.weights, len(plan.classes), published, device=plan.device, activation=activation)
 
 
 def frozen_variants(plan: Plan, seat: Seat) -> int:
     """How many variants of each crop pass the frozen network before the folds start; 0 if nothing is frozen."""
-    return {"quick": 1, "tuned": 2, "paper": 0}[plan.settings.recipe] if seat.backbone else 0
+    return VARIANTS[plan.settings.recipe] if seat.backbone and not plan.trains_every_layer(seat) else 0
 
 
 def learner_of(plan: Plan, seat: Seat) -> Learner:
     pictures = plan.pictures
     if seat.backbone is None:
         rows = zip(pictures.samples, pictures.records, strict=True)
-        return Clinical(np.array([clinical_features(FEATURES, s, record.sighting) for s, record in rows]), plan.targets)
-    arguments = network_of(plan, seat), pictures, seat.view, plan.targets_of(seat)
-    title = f"{seat.name}, frozen pass"
-    if plan.settings.recipe == "quick":
-        return Quick(*arguments, title)
-    from glaucoma_fusion.training.tuning import Paper, Tuned
+        measurements = np.array([clinical_features(FEATURES, sample, record.sighting) for sample, record in rows])
+        if seat.kind == CLINICAL:
+            return Clinical(measurements, plan.targets)
+        from glaucoma_fusion.training.belief import DeepBelief
 
-    return (
-        Paper(*arguments, plan.schedule) if plan.settings.recipe == "paper" else Tuned(*arguments, title, plan.schedule)
-    )
+        return DeepBelief(measurements, plan.targets, plan.settings.search)
+    if plan.trains_every_layer(seat):
+        return _whole_learner(plan, seat)
+    arguments = network_of(plan, seat), pictures, seat.view, plan.targets_of(seat), f"{seat.name}, frozen pass"
+    if plan.settings.recipe == "quick":
+        return Quick(*arguments)
+    from glaucoma_fusion.training.tuning import Tuned
+
+    return Tuned(*arguments, plan.schedule_of(seat))
+
+
+def _whole_learner(plan: Plan, seat: Seat) -> Paper:
+    from glaucoma_fusion.training.tuning import Paper
+
+    network, settings = network_of(plan, seat), plan.settings
+    feed = Feed(plan.pictures, seat.view, network.backbone.size, settings.augmentation_used)
+    return Paper(network, feed, plan.targets, plan.schedule_of(seat), balanced=settings.recipe != "paper")
 
 
 def estimate_seconds(plan: Plan, seat: Seat, jobs: Sequence[Job]) -> float:
-    """For a network that trains every layer, from a few timed steps."""
-    from glaucoma_fusion.training.tuning import Paper
-
-    seconds = Paper(network_of(plan, seat), plan.pictures, seat.view, plan.targets, plan.schedule).estimate(jobs)
-    release_memory()
-    return seconds
+    """From a few timed steps where every layer trains; otherwise a rough figure for one core and an empty cache."""
+    if not jobs:
+        return 0.0
+    if plan.trains_every_layer(seat):
+        seconds = _whole_learner(plan, seat).estimate(jobs)
+        release_memory()
+        return seconds
+    rows = sum(len(job.rows) for job in jobs)
+    if seat.backbone is None:
+        return rows * ROW_SECONDS[seat.kind]
+    passes = float(plan.pictures.usable(seat.view).sum() * frozen_variants(plan, seat))
+    if plan.settings.recipe == "tuned":
+        passes += rows * plan.schedule_of(seat).epochs * TUNED_STEP
+    return passes * seat.backbone.cost / 1000 + rows * HEAD_ROW_SECONDS
 
 
 def release_memory() -> None:

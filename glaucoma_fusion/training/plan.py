@@ -22,7 +22,8 @@ from glaucoma_fusion.training.jobs import Job, plan_jobs
 from glaucoma_fusion.training.labelling import count_as_healthy, label
 from glaucoma_fusion.training.pictures import Pictures, examine_all, refuse_unreadable
 from glaucoma_fusion.training.roster import Seat, choose_views, find_weights, seat_members
-from glaucoma_fusion.training.settings import Schedule, Settings
+from glaucoma_fusion.training.settings import Schedule, Settings, trains_every_layer
+from glaucoma_fusion.training.withholding import keeps_label
 
 LEAST_WITH_DISC = 0.5  # share of the images; below it, the automatic view is the whole picture
 
@@ -44,12 +45,24 @@ class Plan:
     def groups(self) -> Sequence[str]:
         return self.audit.groups
 
-    @property
-    def schedule(self) -> Schedule:
-        return self.settings.schedule(len(self.classes))
+    def schedule_of(self, seat: Seat) -> Schedule:
+        return self.settings.schedule(len(self.classes), seat.scratch)
+
+    def trains_every_layer(self, seat: Seat) -> bool:
+        return trains_every_layer(seat.kind, self.settings.recipe)
 
     def jobs(self, seat: Seat) -> list[Job]:
-        return plan_jobs(seat.name, self.folds, self.pictures.usable(seat.view), self.settings.seed)
+        jobs = plan_jobs(seat.name, self.folds, self.pictures.usable(seat.view), self.settings.seed)
+        return jobs if self.settings.labelled_share == 1 else [self._with_labels_withheld(job) for job in jobs]
+
+    def _with_labels_withheld(self, job: Job) -> Job:
+        """Drawn from all of the fold's training rows, and not by the job's generator, so that members agree."""
+        rows = np.flatnonzero(self.folds != job.fold)
+        usable = np.all([self.pictures.usable(view) for view in {seat.view for seat in self.seats}], axis=0)
+        generator = np.random.default_rng([job.seed, 0 if job.fold is None else job.fold + 1, 1])
+        groups, labels = np.array(self.groups)[rows], self.targets.labels[rows]
+        kept = rows[keeps_label(groups, labels, usable[rows], self.settings.labelled_share, generator)]
+        return replace(job, rows=np.intersect1d(job.rows, kept), unlabelled=np.setdiff1d(job.rows, kept))
 
     def targets_of(self, seat: Seat) -> Targets:
         """Networks that see the disc also learn its measured CDR."""
@@ -100,7 +113,7 @@ def make_plan(
     seats = seat_members(settings, weights, views, clinical=not labelled.measured)
     if not seats:
         raise UsageError(
-            "without masks, the clinical member would read the CDR that its labels come from. Add a network"
+            "without masks, clinical and dbn would read the CDR that their labels come from. Add a network"
         )
 
     cdr = [labelled.cdr.get(sample.image) for sample in dataset.samples]

@@ -13,6 +13,7 @@ from glaucoma_fusion.cache import key_of
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.runs import FORMAT_VERSION
 from glaucoma_fusion.training.plan import Plan
+from glaucoma_fusion.training.roster import Seat
 from glaucoma_fusion.training.settings import Settings
 
 LIBRARIES = ("glaucoma-fusion", "keras", "tensorflow", "onnxruntime", "scikit-learn", "numpy", "pillow")
@@ -21,7 +22,8 @@ LIBRARIES = ("glaucoma-fusion", "keras", "tensorflow", "onnxruntime", "scikit-le
 def settings_json(settings: Settings) -> dict[str, Any]:
     # A weights file is known by its digest, in the member's entry; its folder is this machine's business.
     weights = {name: Path(choice).name for name, choice in settings.weights.items()}
-    return json.loads(json.dumps({**asdict(settings), "weights": weights}))
+    unlabelled = settings.unlabelled and [Path(folder).resolve().name for folder in settings.unlabelled]
+    return json.loads(json.dumps({**asdict(settings), "weights": weights, "unlabelled": unlabelled}))
 
 
 def describe(plan: Plan) -> dict[str, Any]:
@@ -36,9 +38,9 @@ def describe(plan: Plan) -> dict[str, Any]:
         "complete": False,
         "classes": list(plan.classes),
         "settings": settings_json(plan.settings),
-        "schedule": None if plan.settings.recipe == "quick" else asdict(plan.schedule),
+        "schedule": None if plan.settings.recipe == "quick" else asdict(plan.settings.schedule(len(plan.classes))),
         "framing": {**asdict(plan.pictures.framing), "kinds": list(plan.pictures.framing.kinds)},
-        "members": {seat.name: seat.to_json() for seat in plan.seats},
+        "members": {seat.name: _member(plan, seat) for seat in plan.seats},
         "left_out": dict(plan.left_out),
         "unusable": plan.unusable(),
         "notes": list(plan.notes),
@@ -59,8 +61,12 @@ def describe(plan: Plan) -> dict[str, Any]:
     }
 
 
+def _member(plan: Plan, seat: Seat) -> dict[str, Any]:
+    return seat.to_json() | ({"schedule": asdict(plan.schedule_of(seat))} if seat.scratch else {})
+
+
 def check_same_settings(folder: Path, earlier: Mapping[str, Any], settings: Settings) -> None:
-    was, now = earlier.get("settings", {}), settings_json(settings)
+    was, now = settings_json(Settings()) | earlier.get("settings", {}), settings_json(settings)
     changes = [f"{key} was {was.get(key)}, and is now {value}" for key, value in now.items() if was.get(key) != value]
     _refuse(folder, changes)
 
@@ -87,7 +93,7 @@ def _refuse(folder: Path, changes: list[str]) -> None:
 
 def _method(plan: Plan) -> str:
     """The methods paragraph's sentences on the members."""
-    schedule, framing = plan.schedule, plan.pictures.framing
+    schedule, framing = plan.settings.schedule(len(plan.classes)), plan.pictures.framing
     descent = (
         f"{schedule.epochs} epochs ({schedule.optimizer}, learning rate {schedule.learning_rate:g}, "
         f"batches of {schedule.batch_size})"

@@ -7,10 +7,11 @@ from typing import Any
 from glaucoma_fusion.data.vocabulary import is_glaucoma, meanings
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.clinical import FEATURES
+from glaucoma_fusion.members.names import CLINICAL, MEASURERS
 from glaucoma_fusion.members.views import View
 from glaucoma_fusion.networks.registry import BACKBONES, PUBLISHED_ENSEMBLE, Backbone
 from glaucoma_fusion.networks.weights import Weights, WeightsUnavailable, from_hub, resolve
-from glaucoma_fusion.training.settings import CLINICAL, Settings
+from glaucoma_fusion.training.settings import Settings
 
 LEAST_DEFAULTS = 3
 
@@ -19,8 +20,17 @@ LEAST_DEFAULTS = 3
 class Seat:
     name: str
     view: View
-    backbone: Backbone | None = None  # None, like `weights`, for the clinical member
+    backbone: Backbone | None = None  # None, like `weights`, for the members that read measurements
     weights: Weights | None = None
+
+    @property
+    def kind(self) -> str:
+        """Its name in `--models`."""
+        return self.backbone.name if self.backbone else self.name
+
+    @property
+    def scratch(self) -> bool:
+        return bool(self.backbone and self.backbone.scratch)
 
     def to_json(self) -> dict[str, Any]:
         if self.backbone and self.weights:
@@ -42,7 +52,7 @@ def find_weights(settings: Settings, earlier: Mapping[str, Any]) -> tuple[dict[s
     revisions = {m["backbone"]: m["weights"]["revision"] for m in earlier.values() if m["backbone"]}
     names = settings.models or dict.fromkeys([*PUBLISHED_ENSEMBLE, *settings.weights])
     found, missing = {}, {}
-    for name in (name for name in names if name != CLINICAL):
+    for name in (name for name in names if name in BACKBONES):
         backbone, choice = BACKBONES[name], settings.weights.get(name)
         try:
             if name in revisions and backbone.hub and choice is None:
@@ -70,5 +80,5 @@ def seat_members(
         for view in views
         for name, first in weights.items()
     ]
-    wanted = CLINICAL in settings.models if settings.models else settings.recipe != "paper" and "disc" in views
-    return [*seats, Seat(CLINICAL, "disc")] if wanted and clinical else seats
+    wanted = settings.models or ((CLINICAL,) if settings.recipe != "paper" and "disc" in views else ())
+    return [*seats, *(Seat(name, "disc") for name in MEASURERS if clinical and name in wanted)]

@@ -2,30 +2,30 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from glaucoma_fusion.fusion.rules import softmax
-from glaucoma_fusion.members.augmentation import move
 from glaucoma_fusion.members.head import Targets, stage_logits
 from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.members.views import View
 from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.training.descent import Descent, Lesson
+from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Fit, Job
 from glaucoma_fusion.training.linear import Quick
 from glaucoma_fusion.training.pictures import Pictures
-from glaucoma_fusion.training.settings import Schedule
+from glaucoma_fusion.training.settings import VARIANTS, Schedule
 
-TUNED_VARIANTS = 2
 TIMED_STEPS = 3
 
 
 class Tuned(Quick):
     """The last block and the head, started from the quick solution, descend on cached activations."""
 
-    variants, tunes = TUNED_VARIANTS, True
+    variants, tunes = VARIANTS["tuned"], True
 
     def __init__(
         self, network: Network, pictures: Pictures, view: View, targets: Targets, title: str, schedule: Schedule
@@ -52,38 +52,30 @@ class Tuned(Quick):
         else:
             lesson = Lesson(job.rows, softmax(stage_logits(targets.cdr)), np.ones(len(job.rows)))
         truth = self._targets.labels[job.held_out]
-        probabilities, history = self._descent.fit(lesson, job.held_out, truth, job.generator(), job.title)
-        return Fit(
-            probabilities, {**self._own_weights(job), **head.tensors(), **tensors_of(self._tail.layers)}, history
-        )
+        fit = self._descent.fit(lesson, job.held_out, truth, job.generator(), job.title)
+        return replace(fit, tensors={**self._own_weights(job), **head.tensors(), **tensors_of(self._tail.layers)})
 
 
 class Paper:
-    """Every layer, on crops that are augmented afresh in each epoch, with no weights on the classes."""
+    """Every layer, on crops that are augmented afresh in each epoch. As published, classes are not `balanced`."""
 
-    def __init__(self, network: Network, pictures: Pictures, view: View, targets: Targets, schedule: Schedule) -> None:
-        self._network, self._pictures, self._view = network, pictures, view
-        self._targets, self._schedule = targets, schedule
-        self._descent = Descent(network.classifier.model, self._inputs, schedule)
-
-    def _inputs(self, rows: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
-        crops = [self._pictures.crop(row, self._view) for row in rows]
-        if generator:
-            crops = [move(crop, generator, upside_down=True, degrees=30) for crop in crops]
-        return self._network.inputs([self._pictures.framing.finish(crop, self._view) for crop in crops])
+    def __init__(self, network: Network, feed: Feed, targets: Targets, schedule: Schedule, balanced: bool) -> None:
+        self._targets, self._schedule, self._balanced = targets, schedule, balanced
+        self._descent = Descent(network.classifier.model, feed, schedule)
 
     def _lesson(self, job: Job) -> Lesson:
-        return Lesson(job.rows, np.eye(self._targets.classes)[self._targets.labels[job.rows]], np.ones(len(job.rows)))
+        targets = self._targets[job.rows]
+        weights = targets.weights() if self._balanced else np.ones(len(job.rows))
+        return Lesson(job.rows, np.eye(targets.classes)[targets.labels], weights)
 
     def fit(self, job: Job) -> Fit:
         self._descent.reset()
         truth = self._targets.labels[job.held_out]
-        probabilities, history = self._descent.fit(self._lesson(job), job.held_out, truth, job.generator(), job.title)
-        return Fit(
-            probabilities,
-            {"head.familiar": np.array([np.inf], np.float32), **tensors_of(self._descent.model.layers)},
-            history,
-        )
+        fit = self._descent.fit(self._lesson(job), job.held_out, truth, job.generator(), job.title)
+        if job.fold is not None:
+            return fit
+        familiar = np.array([np.inf], np.float32)
+        return replace(fit, tensors={"head.familiar": familiar, **tensors_of(self._descent.model.layers)})
 
     def estimate(self, jobs: Sequence[Job]) -> float:
         """Seconds for the training steps of `jobs`, from a few timed ones."""
