@@ -1,7 +1,8 @@
 """Gradient descent, for the last block or for every layer."""
 
 import math
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,10 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.progress import track
-from glaucoma_fusion.training.jobs import Fit, History
+from glaucoma_fusion.training.jobs import Fit, History, Job
 from glaucoma_fusion.training.settings import Schedule
+
+TIMED_STEPS = 3
 
 # The model's inputs for some rows: augmented with the generator if there is one, and plain otherwise.
 Inputs = Callable[[np.ndarray, np.random.Generator | None], Any]
@@ -30,15 +33,22 @@ class Lesson:
 class Descent:
     """One compiled model for all folds, so that memory stays flat and nothing is traced twice."""
 
-    def __init__(self, model: keras.Model, inputs: Inputs, schedule: Schedule) -> None:
+    def __init__(
+        self, model: keras.Model, inputs: Inputs, schedule: Schedule, loss: Any = None, accuracy: Any = "accuracy"
+    ) -> None:
         self.model, self._inputs, self._schedule = model, inputs, schedule
         options = {"momentum": 0.9} if schedule.optimizer == "sgd" else {}
         optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
         optimizer.build(model.trainable_variables)
-        model.compile(optimizer, keras.losses.CategoricalCrossentropy(from_logits=True), metrics=["accuracy"])
-        self._start = [(variable, variable.numpy()) for variable in (*model.variables, *optimizer.variables)]
+        model.compile(optimizer, loss or keras.losses.CategoricalCrossentropy(from_logits=True), metrics=[accuracy])
+        self._start: list[tuple[keras.Variable, np.ndarray]] = []
+        self.remember((*model.variables, *optimizer.variables))
 
-    def reset(self) -> None:
+    def remember(self, variables: Iterable[keras.Variable]) -> None:
+        self._start += [(variable, variable.numpy()) for variable in variables]
+
+    def begin(self, job: Job) -> None:
+        """Go back to the remembered values, so that no job depends on the one before."""
         for variable, value in self._start:
             variable.assign(value)
 
@@ -47,12 +57,11 @@ class Descent:
         wanted, weights = lesson.wanted[batch].astype(np.float32), lesson.weights[batch].astype(np.float32)
         return self.model.train_on_batch(self._inputs(lesson.rows[batch], generator), wanted, weights, return_dict=True)
 
-    def fit(
-        self, lesson: Lesson, held_out: np.ndarray, truth: np.ndarray, generator: np.random.Generator, title: str
-    ) -> Fit:
-        """Train, and score the `held_out` rows after each epoch. The caller adds the tensors that it wants kept."""
+    def fit(self, lesson: Lesson, job: Job, truth: np.ndarray) -> Fit:
+        """Train, and score the held-out rows after each epoch. The caller adds the tensors that it wants kept."""
         schedule, history, by_epoch = self._schedule, History(), []
-        per_epoch = self.steps_per_epoch(lesson)
+        held_out, generator, title = job.held_out, job.generator(), job.title
+        per_epoch = self.steps_per_epoch(job)
         total = per_epoch * schedule.epochs
         probabilities = np.empty((0, lesson.wanted.shape[1]))
         for step, batch in enumerate(track(self._batches(len(lesson.rows), per_epoch, generator), title, total)):
@@ -74,8 +83,20 @@ class Descent:
                 history.held_out_accuracy.append(float(np.mean(probabilities.argmax(axis=1) == truth)))
         return Fit(probabilities, {}, history, by_epoch)
 
-    def steps_per_epoch(self, lesson: Lesson) -> int:
-        return math.ceil(len(lesson.rows) / self._schedule.batch_size)
+    def steps_per_epoch(self, job: Job) -> int:
+        return math.ceil(len(job.rows) / self._schedule.batch_size)
+
+    def estimate(self, lesson: Lesson, jobs: Sequence[Job]) -> float:
+        """Seconds for the training steps of `jobs`, from a few timed ones of the first, whose `lesson` this is."""
+        self.begin(jobs[0])
+        generator, seconds = jobs[0].generator(), []
+        batch = next(self._batches(len(lesson.rows), self.steps_per_epoch(jobs[0]), generator))
+        for _ in range(TIMED_STEPS + 1):
+            start = time.monotonic()
+            self.step(lesson, batch, generator)
+            seconds.append(time.monotonic() - start)
+        steps = sum(map(self.steps_per_epoch, jobs)) * self._schedule.epochs
+        return seconds[0] + float(np.median(seconds[1:])) * steps  # the first step also traces the model
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))

@@ -27,6 +27,7 @@ class Job:
     held_out: np.ndarray
     seed: int
     unlabelled: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # training rows with withheld labels
+    outside: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # which `--unlabelled` pictures it may see
 
     def generator(self) -> np.random.Generator:
         """The same whatever ran before, so that a resumed run equals one that was never stopped."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glaucoma_fusion.members.clinical import FEATURES, clinical_features
-from glaucoma_fusion.members.names import CLINICAL, DBN
+from glaucoma_fusion.members.names import CLINICAL, DBN, GAN
 from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job, Learner
@@ -61,11 +62,19 @@ def learner_of(plan: Plan, seat: Seat) -> Learner:
 
 
 def _whole_learner(plan: Plan, seat: Seat) -> Paper:
+    from glaucoma_fusion.training.adversarial import Contest
+    from glaucoma_fusion.training.descent import Descent
     from glaucoma_fusion.training.tuning import Paper
 
-    network, settings = network_of(plan, seat), plan.settings
-    feed = Feed(plan.pictures, seat.view, network.backbone.size, settings.augmentation_used)
-    return Paper(network, feed, plan.targets, plan.schedule_of(seat), balanced=settings.recipe != "paper")
+    network, settings, schedule = network_of(plan, seat), plan.settings, plan.schedule_of(seat)
+    feed_of = partial(Feed, view=seat.view, side=network.backbone.size, augmentation=settings.augmentation_used)
+    descent: Descent
+    if seat.kind == GAN:
+        outside = feed_of(plan.outside.pictures) if plan.outside else None
+        descent = Contest(network, feed_of(plan.pictures), outside, schedule, settings.gan)
+    else:
+        descent = Descent(network.classifier.model, feed_of(plan.pictures), schedule)
+    return Paper(descent, plan.targets, balanced=settings.recipe != "paper")
 
 
 def estimate_seconds(plan: Plan, seat: Seat, jobs: Sequence[Job]) -> float:

@@ -11,10 +11,11 @@ from glaucoma_fusion.data.audit import Audit, audit
 from glaucoma_fusion.data.folds import Split, assign_folds, split_notes
 from glaucoma_fusion.data.labels import apply_task
 from glaucoma_fusion.data.samples import Task
-from glaucoma_fusion.data.sources import Paths, load_data
+from glaucoma_fusion.data.sources import Paths, load_data, load_inputs
 from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.head import Targets
+from glaucoma_fusion.members.names import GAN
 from glaucoma_fusion.members.views import Framing
 from glaucoma_fusion.networks.devices import Device, choose_device
 from glaucoma_fusion.progress import note
@@ -23,6 +24,7 @@ from glaucoma_fusion.training.labelling import count_as_healthy, label
 from glaucoma_fusion.training.pictures import Pictures, examine_all, refuse_unreadable
 from glaucoma_fusion.training.roster import Seat, choose_views, find_weights, seat_members
 from glaucoma_fusion.training.settings import Schedule, Settings, trains_every_layer
+from glaucoma_fusion.training.unlabelled import Outside, admit
 from glaucoma_fusion.training.withholding import keeps_label
 
 LEAST_WITH_DISC = 0.5  # share of the images; below it, the automatic view is the whole picture
@@ -40,19 +42,22 @@ class Plan:
     seats: Sequence[Seat]
     left_out: Mapping[str, str]  # default members without weights, and why
     notes: Sequence[str]
+    outside: Outside | None = None  # the pictures of `--unlabelled`
 
     @property
     def groups(self) -> Sequence[str]:
         return self.audit.groups
 
     def schedule_of(self, seat: Seat) -> Schedule:
-        return self.settings.schedule(len(self.classes), seat.scratch)
+        return self.settings.schedule(len(self.classes), seat.kind)
 
     def trains_every_layer(self, seat: Seat) -> bool:
         return trains_every_layer(seat.kind, self.settings.recipe)
 
     def jobs(self, seat: Seat) -> list[Job]:
         jobs = plan_jobs(seat.name, self.folds, self.pictures.usable(seat.view), self.settings.seed)
+        if self.outside and seat.kind == GAN:
+            jobs = [replace(job, outside=self.outside.allowed(seat.view, job.fold)) for job in jobs]
         return jobs if self.settings.labelled_share == 1 else [self._with_labels_withheld(job) for job in jobs]
 
     def _with_labels_withheld(self, job: Job) -> Job:
@@ -84,6 +89,7 @@ def make_plan(
     """`earlier` holds the members of a run that resumes."""
     device = cluster.device(device_choice) if cluster else choose_device(device_choice)
     samples, notes = load_data(data)
+    extra = load_inputs(settings.unlabelled) if settings.unlabelled else []
     task, split = cast(Task, settings.task), cast(Split, settings.split)
     labelled = label(
         count_as_healthy(samples, settings.as_healthy, settings.healthy),
@@ -123,7 +129,14 @@ def make_plan(
         np.unique([sample.source for sample in dataset.samples], return_inverse=True)[1],
         np.array(cdr) if None not in cdr and len(dataset.classes) == 3 else None,
     )
-    plan = Plan(settings, device, dataset.classes, pictures, targets, found, folds, seats, left_out, notes)
+    outside = None
+    if extra:
+        examined = Pictures(extra, examine_all(extra, framing, views, cluster), framing)
+        outside = admit(examined, pictures, folds, samples, set(views))
+        notes.append(outside.summary())
+    if settings.labelled_share < 1:
+        notes.append(f"Each model saw the labels of {100 * settings.labelled_share:g}% of its training patients.")
+    plan = Plan(settings, device, dataset.classes, pictures, targets, found, folds, seats, left_out, notes, outside)
     if unusable := plan.unusable():
         listing = some((f"{image} ({reason})" for image, reason in unusable.items()), 10)
         plan = replace(plan, notes=[*notes, f"No member can use {counted(len(unusable), 'image')}: {listing}."])

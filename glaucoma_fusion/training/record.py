@@ -11,16 +11,24 @@ from typing import Any
 
 from glaucoma_fusion.cache import key_of
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.members.names import CLINICAL, DBN, GAN
 from glaucoma_fusion.runs import FORMAT_VERSION
 from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.roster import Seat
-from glaucoma_fusion.training.settings import Settings
+from glaucoma_fusion.training.settings import Settings, bears_on
 
 LIBRARIES = ("glaucoma-fusion", "keras", "tensorflow", "onnxruntime", "scikit-learn", "numpy", "pillow")
+MEASUREMENTS = "measurements from automatic outlines of the disc and cup, with age and sex where known"
+SEARCHES = {"gravity": "fractional gravitational search", "backprop": "back-propagation"}
+AUGMENTATIONS = {
+    "none": "without augmentation",
+    "mild": "with random scaling, translation, rotation and reflection",
+    "strong": "with random enlargement by up to 2, rotation by up to 90°, and shifts of 4 to 31%",
+}
 
 
 def settings_json(settings: Settings) -> dict[str, Any]:
-    # A weights file is known by its digest, in the member's entry; its folder is this machine's business.
+    # Weights and unlabelled images are known by digests in the member's entry; their place is this machine's business.
     weights = {name: Path(choice).name for name, choice in settings.weights.items()}
     unlabelled = settings.unlabelled and [Path(folder).resolve().name for folder in settings.unlabelled]
     return json.loads(json.dumps({**asdict(settings), "weights": weights, "unlabelled": unlabelled}))
@@ -62,7 +70,11 @@ def describe(plan: Plan) -> dict[str, Any]:
 
 
 def _member(plan: Plan, seat: Seat) -> dict[str, Any]:
-    return seat.to_json() | ({"schedule": asdict(plan.schedule_of(seat))} if seat.scratch else {})
+    entry = seat.to_json() | ({"schedule": asdict(plan.schedule_of(seat))} if seat.scratch else {})
+    if plan.outside and seat.kind == GAN:
+        digests = [record.digest for record in plan.outside.pictures.records]
+        entry["unlabelled"] = key_of([[digests[row] for row in job.outside] for job in plan.jobs(seat)])
+    return entry
 
 
 def check_same_settings(folder: Path, earlier: Mapping[str, Any], settings: Settings) -> None:
@@ -79,7 +91,7 @@ def check_same_run(folder: Path, earlier: Mapping[str, Any], record: Mapping[str
     elif any(earlier[key] != record[key] for key in ("framing", "schedule")) or earlier["data"] != record["data"]:
         changes.append("it was begun with another version of gfuse, or under another name for its data")
     changes += [
-        f"the member {name} has changed"
+        f"the member {name}{', or its unlabelled images,' if 'unlabelled' in was else ''} has changed"
         for name, was in earlier["members"].items()
         if record["members"].get(name) != was
     ]
@@ -93,24 +105,7 @@ def _refuse(folder: Path, changes: list[str]) -> None:
 
 def _method(plan: Plan) -> str:
     """The methods paragraph's sentences on the members."""
-    schedule, framing = plan.settings.schedule(len(plan.classes)), plan.pictures.framing
-    descent = (
-        f"{schedule.epochs} epochs ({schedule.optimizer}, learning rate {schedule.learning_rate:g}, "
-        f"batches of {schedule.batch_size})"
-    )
-    head = (
-        "an L2-regularised linear head was fitted on the standardised, average-pooled maps of its last three stages"
-        + (", with classes weighted equally within each source" if plan.targets.cdr is None else ", to the area CDR")
-    )
-    if plan.targets.cdr is None and plan.settings.cdr_weight and any(seat.view == "disc" for seat in plan.seats):
-        head += f", plus, for the disc, a ridge regression on the measured CDR (weight {plan.settings.cdr_weight:g})"
-    recipe = {
-        "quick": f"Each network was frozen, and {head}.",
-        "tuned": f"For each network, {head}; its last block and the head were then fine-tuned for {descent} on plain "
-        "and augmented crops.",
-        "paper": f"Every layer of each network was trained for {descent} under a pooled linear head, with random "
-        "scaling, translation, rotation and reflection.",
-    }[plan.settings.recipe]
+    framing, settings = plan.pictures.framing, plan.settings
     seen = {
         "disc": f"a crop of {framing.scale:g} disc diameters around the automatically located disc"
         + (", normalised in colour" if framing.even_colour else ""),
@@ -118,10 +113,56 @@ def _method(plan: Plan) -> str:
     }
     sentences = []
     if views := dict.fromkeys(seat.view for seat in plan.seats if seat.backbone):
-        sentences += [f"The networks saw {' or '.join(seen[view] for view in views)}.", recipe]
-    if any(seat.backbone is None for seat in plan.seats):
+        sentences.append(f"The networks saw {' or '.join(seen[view] for view in views)}.")
+    sentences += dict.fromkeys(_training_of(plan, seat) for seat in plan.seats)
+    if settings.labelled_share < 1:
         sentences.append(
-            "The clinical member was a regularised linear model of measurements from automatic outlines of the disc "
-            "and cup, with age and sex where known."
+            f"Each model was given the labels of a stratified random {100 * settings.labelled_share:g}% of its "
+            "training patients."
         )
     return " ".join(sentences)
+
+
+def _training_of(plan: Plan, seat: Seat) -> str:
+    settings, schedule = plan.settings, plan.schedule_of(seat)
+    if seat.kind == CLINICAL:
+        return f"The clinical member was a regularised linear model of {MEASUREMENTS}."
+    if seat.kind == DBN:
+        return (
+            f"The deep belief network read {MEASUREMENTS}; its three hidden layers were pre-trained as restricted "
+            f"Boltzmann machines, and all weights were then tuned by {SEARCHES[settings.search]}."
+        )
+    descent = (
+        f"{schedule.epochs} epochs ({schedule.optimizer}, learning rate {schedule.learning_rate:g}, "
+        f"batches of {schedule.batch_size})"
+    )
+    augmentation = AUGMENTATIONS[settings.augmentation_used]
+    if seat.scratch:
+        weighted = "" if settings.recipe == "paper" else ", with classes weighted equally"
+        return f"{_from_scratch(plan, seat)} was trained from random weights for {descent}{weighted}, {augmentation}."
+    each = "each other network" if any(other.scratch for other in plan.seats) else "each network"
+    head = (
+        "an L2-regularised linear head was fitted on the standardised, average-pooled maps of its last three stages"
+        + (", with classes weighted equally within each source" if plan.targets.cdr is None else ", to the area CDR")
+    )
+    if plan.targets.cdr is None and settings.cdr_weight and any(other.view == "disc" for other in plan.seats):
+        head += f", plus, for the disc, a ridge regression on the measured CDR (weight {settings.cdr_weight:g})"
+    return {
+        "quick": f"{each.capitalize()} was frozen, and {head}.",
+        "tuned": f"For {each}, {head}; its last block and the head were then fine-tuned for {descent} on plain "
+        "and augmented crops.",
+        "paper": f"Every layer of {each} was trained for {descent} under a pooled linear head, {augmentation}.",
+    }[settings.recipe]
+
+
+def _from_scratch(plan: Plan, seat: Seat) -> str:
+    if seat.kind != GAN:
+        activation = f", with the activation {plan.settings.activation},"
+        return f"The network {seat.kind}" + (activation if bears_on("activation", seat.kind, "") else "")
+    if not plan.settings.gan:
+        return "The network ssgan, on the labelled images alone and without its generator,"
+    outside = " and further unlabelled ones" if plan.outside else ""
+    return (
+        "The network ssgan, the discriminator of a semi-supervised GAN with feature matching, which told the "
+        f"training images{outside} from generated ones as it learned the classes,"
+    )

@@ -136,12 +136,12 @@ class Settings:
         """By the members that train every layer."""
         return "mild" if self.augmentation == "auto" else self.augmentation
 
-    def schedule(self, classes: int, scratch: bool = False) -> Schedule:
-        """The recipe's, or that of the networks that learn from `scratch` under every recipe."""
-        published = scratch or self.recipe == "paper"
+    def schedule(self, classes: int, member: str = "") -> Schedule:
+        """The recipe's, unless `member` learns from scratch: then its own, under every recipe."""
+        published = is_scratch(member) or self.recipe == "paper"
         epochs, batch_size, rate = (50, 8 if classes == 2 else 64, 1e-5) if published else (2, 32, 3e-5)
-        if scratch:
-            batch_size, rate = 64, 1e-3
+        if is_scratch(member):
+            epochs, batch_size, rate = (12, 16, 1e-3) if member == GAN else (50, 64, 1e-3)
         return Schedule(
             self.epochs or epochs,
             self.batch_size or batch_size,

@@ -1,0 +1,116 @@
+"""The semi-supervised GAN (Salimans et al., 2016). Only its discriminator is kept."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.networks.backend import keras, layers, ops
+from glaucoma_fusion.networks.classifier import Classifier
+from glaucoma_fusion.training.descent import Descent, Lesson
+from glaucoma_fusion.training.feed import Feed
+from glaucoma_fusion.training.jobs import Job
+from glaucoma_fusion.training.settings import Schedule
+
+NOISE = 64  # numbers that the generator starts from
+WIDTHS = (32, 32, 16)  # channels of its maps; each has twice the side of the one before
+
+
+def discriminator_loss(wanted: Any, logits: Any) -> Any:
+    """Supervised plus unsupervised. A row of `wanted` holds a weight for each class, for "real" and for "generated".
+
+    The real-or-fake output is the classes' summed odds against one more class, "generated", whose logit is 0.
+    """
+    realness = ops.logsumexp(logits, axis=1)
+    supervised = -ops.sum(wanted[:, :-2] * ops.log_softmax(logits), axis=1)
+    return supervised + wanted[:, -2] * ops.softplus(-realness) + wanted[:, -1] * ops.softplus(realness)
+
+
+def _labelled_accuracy(wanted: Any, logits: Any) -> Any:
+    labelled = ops.cast(ops.sum(wanted[:, :-2], axis=1) > 0, "float32")
+    right = ops.cast(ops.equal(ops.argmax(wanted[:, :-2], axis=1), ops.argmax(logits, axis=1)), "float32")
+    return ops.sum(right * labelled) / ops.sum(labelled)
+
+
+def _feature_gap(real: Any, generated: Any) -> Any:
+    return ops.mean(ops.square(ops.mean(real, axis=0) - ops.mean(generated, axis=0)))
+
+
+class Forger:
+    """The generator. It learns to give the discriminator the same mean features as real images do."""
+
+    def __init__(self, classifier: Classifier, rate: float, seed: int) -> None:
+        keras.utils.set_random_seed(seed + 1)
+        self._features = keras.Model(classifier.trunk.input, classifier.trunk.outputs[0])
+        # A frozen twin, because Keras has one `trainable` flag for a layer, whichever model holds it.
+        self._twin = keras.models.clone_model(self._features)
+        self._twin.trainable = False
+        side = classifier.model.input_shape[1] // 2 ** len(WIDTHS)
+        noise = keras.Input((NOISE,))
+        x = layers.Reshape((side, side, WIDTHS[0]))(layers.Dense(side * side * WIDTHS[0], "relu")(noise))
+        for width, activation in zip((*WIDTHS[1:], 3), (*["relu"] * len(WIDTHS[1:]), "sigmoid"), strict=True):
+            x = layers.Conv2DTranspose(width, 4, 2, "same", activation=activation, kernel_initializer="he_normal")(x)
+        images = layers.Rescaling(255)(x)
+        self._painter, self._pupil = keras.Model(noise, images), keras.Model(noise, self._twin(images))
+        optimizer = keras.optimizers.Adam(rate, beta_1=0.5)
+        optimizer.build(self._pupil.trainable_variables)
+        self._pupil.compile(optimizer, _feature_gap)
+        self.variables = [*self._painter.variables, *optimizer.variables]
+
+    def answer(self, real: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        """Take one step toward `real`, and return as many generated images."""
+        first, second = generator.standard_normal((2, len(real), NOISE), np.float32)
+        self._twin.set_weights(self._features.get_weights())
+        self._pupil.train_on_batch(first, self._features.predict_on_batch(real))
+        return self._painter.predict_on_batch(second)
+
+
+class Contest(Descent):
+    """An epoch has a step for each batch of a job's rows, labelled or not, so fewer labels are seen more often.
+
+    Without `gan`, the same labelled batches come in the same order with the same augmentation, and nothing else.
+    """
+
+    def __init__(self, network: Network, feed: Feed, outside: Feed | None, schedule: Schedule, gan: bool) -> None:
+        accuracy = keras.metrics.MeanMetricWrapper(_labelled_accuracy, name="accuracy")
+        super().__init__(network.classifier.model, feed, schedule, discriminator_loss, accuracy)
+        self._outside = outside
+        self._forger = Forger(network.classifier, schedule.learning_rate, network.weights.seed) if gan else None
+        if self._forger:
+            self.remember(self._forger.variables)
+
+    def begin(self, job: Job) -> None:
+        super().begin(job)
+        self._own, self._others = np.union1d(job.rows, job.unlabelled), job.outside
+        self._chance = job.generator().spawn(1)[0]
+
+    def steps_per_epoch(self, job: Job) -> int:
+        return math.ceil((len(job.rows) + len(job.unlabelled)) / self._schedule.batch_size)
+
+    def _batches(self, count: int, per_epoch: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+        size, waiting = self._schedule.batch_size, np.empty(0, int)
+        for _ in range(self._schedule.epochs * per_epoch):
+            while len(waiting) < size:
+                waiting = np.concatenate([waiting, generator.permutation(count)])
+            batch, waiting = np.split(waiting, [size])
+            yield batch
+
+    def step(self, lesson: Lesson, batch: np.ndarray, generator: np.random.Generator) -> dict[str, float]:
+        parts = [self._inputs(lesson.rows[batch], generator)]
+        if self._forger:
+            real = self._unlabelled(len(batch))
+            parts += [real, self._forger.answer(real, self._chance)]
+        wanted = np.zeros((len(parts), len(batch), lesson.wanted.shape[1] + 2), np.float32)
+        wanted[0, :, :-2] = lesson.wanted[batch] * lesson.weights[batch, None]
+        wanted[1:2, :, -2] = wanted[2:, :, -1] = 1
+        # Keras takes the mean over all parts; the loss is the sum of each part's mean.
+        return self.model.train_on_batch(np.concatenate(parts), np.concatenate(wanted) * len(parts), return_dict=True)
+
+    def _unlabelled(self, count: int) -> np.ndarray:
+        drawn = self._chance.integers(len(self._own) + len(self._others), size=count) - len(self._own)
+        images = self._inputs(self._own[drawn[drawn < 0]], self._chance)
+        if self._outside is None:
+            return images
+        return np.concatenate([images, self._outside(self._others[drawn[drawn >= 0]], self._chance)])
