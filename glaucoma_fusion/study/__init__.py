@@ -1,0 +1,1 @@
+"""A grid of settings, trained with repeats and compared in pairs."""

@@ -1,0 +1,135 @@
+"""`run_study`: carry out a study's jobs in its folder, and write its tables and report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from glaucoma_fusion.cluster import Cluster, connect
+from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.folders import check_free, claim
+from glaucoma_fusion.progress import note
+from glaucoma_fusion.storage import read_json, write_json, write_text
+from glaucoma_fusion.study.analysis import analyse
+from glaucoma_fusion.study.config import Study, read_study
+from glaucoma_fusion.study.cost import cost_text, count_cost
+from glaucoma_fusion.study.grid import lay_out
+from glaucoma_fusion.study.page import render
+from glaucoma_fusion.study.planning import Work, plan_work
+from glaucoma_fusion.study.sheets import repeats_csv, summary_csv, tests_csv
+from glaucoma_fusion.training.crew import Task, carry_out
+from glaucoma_fusion.training.results import finished
+
+MARKER = "study.json"
+
+
+def run_study(
+    file: Path | str,
+    out: Path | str,
+    *,
+    data: Sequence[Path | str] = (),
+    overrides: Iterable[str] = (),
+    device: str = "auto",
+    cluster: str | None = None,
+) -> dict[str, Any]:
+    """Train what `out` still lacks of the study in `file`, and return what results.json holds.
+
+    `data` replaces the file's. `overrides` are KEY=VALUE, such as "repeats=3". `cluster` is a Ray cluster's address.
+    """
+    study, out = read_study(file, overrides, data), Path(out)
+    grid = lay_out(study)
+    check_free(out, MARKER)
+    _check_same_study(out, _identity(study))
+    with connect(cluster) as joined:
+        work = plan_work(study, grid, out, device, joined)
+        with claim(out, MARKER):
+            identity = _identity(study, work)
+            _check_same_study(out, identity)
+            write_json(out / MARKER, identity)
+            pending = _pending(work)
+            # This machine's speed says nothing about a cluster's.
+            for message in (*grid.notes, cost_text(count_cost(grid, work, pending, timed=joined is None))):
+                note(message)
+            _train(work, pending, joined)
+            results = analyse(study, grid, work)
+            results |= {"settings": identity["settings"], "versions": work.record["versions"]}
+            write_json(out / "results.json", results)
+            pages = {"results.csv": repeats_csv, "summary.csv": summary_csv, "tests.csv": tests_csv}
+            for name, text in {**pages, "report.html": render}.items():
+                write_text(out / name, text(results))
+    return results
+
+
+def estimate_study(
+    file: Path | str,
+    out: Path | str | None = None,
+    *,
+    data: Sequence[Path | str] = (),
+    overrides: Iterable[str] = (),
+    device: str = "auto",
+    cluster: str | None = None,
+) -> dict[str, Any]:
+    """The cells, jobs and hours by member that `run_study` would take, less what `out` holds. Writes nothing there."""
+    study = read_study(file, overrides, data)
+    grid = lay_out(study)
+    with connect(cluster) as joined:
+        work = plan_work(study, grid, Path(out or ""), device, joined)
+    if out is None:
+        pending = [task for tasks in work.tasks.values() for task in tasks]
+    else:
+        _check_same_study(Path(out), _identity(study, work))
+        pending = _pending(work)
+    return count_cost(grid, work, pending, timed=cluster is None)
+
+
+def _pending(work: Work) -> list[Task]:
+    """Each job once, though two values on an axis may resolve to the same training."""
+    tasks = {(task.folder, task.job.fold): task for tasks in work.tasks.values() for task in tasks}
+    return [task for task in tasks.values() if finished(task.folder, task.job) is None]
+
+
+def _train(work: Work, pending: Sequence[Task], cluster: Cluster | None) -> None:
+    names = {
+        task: f"{training.name}, repeat {repeat}" for (training, repeat), tasks in work.tasks.items() for task in tasks
+    }
+    done = 0
+    try:
+        for done, task in enumerate(carry_out(pending, cluster), 1):
+            note(f"Job {done} of {len(pending)} is saved: {names[task]}")
+    except GfuseError as error:
+        place = "" if cluster else f" at {names[pending[done]]}"
+        raise GfuseError(f"{error}\nThe study stopped{place}. Its finished jobs are kept.") from error
+
+
+def _identity(study: Study, work: Work | None = None) -> dict[str, Any]:
+    """What study.json holds. A file is known by its name here, and by its contents in each training's key."""
+    settings = {key: list(value) if isinstance(value, tuple) else value for key, value in study.settings.items()}
+    if "weights" in settings:
+        settings["weights"] = {name: Path(choice).name for name, choice in settings["weights"].items()}
+    if "unlabelled" in settings:
+        settings["unlabelled"] = [Path(folder).resolve().name for folder in settings["unlabelled"]]
+    identity = {"title": study.title, "settings": settings, "axes": list(study.axes)}
+    return {**identity, "data": work.record["data"]} if work else identity
+
+
+def _check_same_study(out: Path, now: Mapping[str, Any]) -> None:
+    """The grid may grow or shrink, and a setting may become an axis. The title, the data and the rest must stay."""
+    if not (out / MARKER).is_file():
+        return
+    was = read_json(out / MARKER)
+    try:
+        changes = [f"its title is {was['title']!r}"] * (was["title"] != now["title"])
+        fixed = (was["settings"].keys() | now["settings"].keys()) - {*was["axes"], *now["axes"], "weights"}
+        changes += [
+            f"{key} was {was['settings'].get(key, 'not set')}, and is now {now['settings'].get(key, 'not set')}"
+            for key in sorted(fixed)
+            if was["settings"].get(key) != now["settings"].get(key)
+        ]
+        data = now.get("data", was["data"])
+        if not changes and data["fingerprint"] != was["data"]["fingerprint"]:
+            changes.append("the images or their labels have changed")
+        if not changes and data["frames"] != was["data"]["frames"]:
+            changes.append("it was begun with another version of gfuse, which cropped the images differently")
+    except (AttributeError, KeyError, TypeError) as error:
+        raise GfuseError(f"{out / MARKER} is damaged, or is not gfuse's. Give --out a new folder.") from error
+    if changes:
+        raise GfuseError(f"{out} holds another study: {'; '.join(changes)}. Give --out a new folder.")

@@ -1,0 +1,110 @@
+"""A study's tables and sentences, shared by the terminal and the page."""
+
+from collections.abc import Sequence
+
+from glaucoma_fusion.data.wording import counted
+from glaucoma_fusion.report.tables import DECIMALS, UNDEFINED, Cell, Json, Line, Table, cell, number
+from glaucoma_fusion.report.terminal import _aligned
+from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES
+
+ALPHA = 0.05
+PLAIN_NUMBERS = ("loss", *DECIMALS)
+
+
+def ranked(results: Json) -> list[Json]:
+    metric = results["metric"]
+    sign = 1 if metric in LOWER_IS_BETTER else -1
+    return sorted(results["cells"], key=lambda entry: (entry[metric] is None, sign * (entry[metric] or 0)))
+
+
+def scores_table(results: Json, metrics: Sequence[str] = tuple(TITLES)) -> Table:
+    """Best first. Coverage gets a column where some images have no answer."""
+    partial = any(entry["coverage"] < 1 for entry in results["cells"])
+    lines = [
+        Line(
+            entry["name"],
+            [*(_score(entry, name) for name in metrics), *[Cell(number("coverage", entry["coverage"]))] * partial],
+            entry["name"] == results["best"],
+        )
+        for entry in ranked(results)
+    ]
+    return Table(["Cell", *(TITLES[name] for name in metrics), *["Coverage"] * partial], lines)
+
+
+def tests_table(results: Json, against: str) -> Table:
+    """A line is marked where the difference stands after Holm's correction."""
+    metric, order = results["metric"], [entry["name"] for entry in ranked(results)]
+    tests = results[f"against_{against}"]
+    if against == "best":
+        tests = sorted(tests, key=lambda test: order.index(test["cell"]))
+    lines = [
+        Line(
+            test["cell"],
+            [
+                Cell(
+                    _signed(metric, test["difference"]), " to ".join(_signed(metric, end) for end in test["ci"] or ())
+                ),
+                Cell(_chance(test["p_value"])),
+                Cell(_chance(test["p_holm"])),
+            ],
+            _stands(test),
+        )
+        for test in tests
+    ]
+    unit = "" if metric in PLAIN_NUMBERS else ", points"
+    return Table(["Cell", f"{TITLES[metric]} less the {against}'s{unit}", "p", "Holm's p"], lines)
+
+
+def scope(results: Json) -> str:
+    split = {
+        "folds": f"{results['folds']}-fold cross-validation"
+        + (f", scoring {counted(results['scored_folds'], 'fold')} each" * (results["scored_folds"] < results["folds"])),
+        "published": "the published split",
+        "sources": f"leaving out {counted(results['scored_folds'], 'source')} in turn",
+    }[results["split"]]
+    return (
+        f"{counted(len(results['cells']), 'cell')}, with {counted(results['repeats'], 'repeat')} of {split}, on "
+        f"{counted(results['images'], 'image')} in {counted(results['patients'], 'group')} "
+        f"({', '.join(results['classes'])})."
+    )
+
+
+def verdict(results: Json) -> str:
+    tests = results["against_best"]
+    if not tests:
+        return ""
+    return (
+        f"Best by {TITLES[results['metric']].lower().replace('auc', 'AUC')}: {results['best']}. After Holm's "
+        f"correction it differs (p < {ALPHA}) from {sum(map(_stands, tests))} of {counted(len(tests), 'other cell')}. "
+        "It was picked on these same rows, so its score and its lead are optimistic."
+    )
+
+
+def results_text(results: Json) -> str:
+    metrics = list(dict.fromkeys([results["metric"], "accuracy", "auc", "loss"]))
+    blocks = [_aligned(scores_table(results, metrics), intervals=True)]
+    if results["against_baseline"]:
+        blocks.append(_aligned(tests_table(results, "baseline"), intervals=True))
+    method = {"corrected_t": "Nadeau and Bengio's corrected t", "bootstrap": "a bootstrap of patients"}
+    sentences = [scope(results), f"95% intervals and tests are by {method[results['method']]}.", verdict(results)]
+    return "\n\n".join([*blocks, "\n".join(filter(None, sentences))])
+
+
+def _score(entry: Json, metric: str) -> Cell:
+    if metric != "loss" or entry[metric] is None:
+        return cell(entry, metric)
+    return Cell(f"{entry[metric]:.3f}", "–".join(f"{end:.3f}" for end in entry["ci"][metric] or ()))
+
+
+def _signed(metric: str, value: float | None) -> str:
+    if value is None:
+        return UNDEFINED
+    return f"{value:+.3f}" if metric in PLAIN_NUMBERS else f"{100 * value:+.1f}"
+
+
+def _chance(value: float | None) -> str:
+    return UNDEFINED if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def _stands(test: Json) -> bool:
+    return test["p_holm"] is not None and test["p_holm"] < ALPHA
