@@ -19,7 +19,7 @@ from glaucoma_fusion.training.record import describe
 from glaucoma_fusion.training.roster import Seat
 from glaucoma_fusion.training.settings import Settings
 
-# The seat and its schedule stand for these, so that naming a default, or moving a file, finds the same folder.
+# The seat, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
 RESOLVED = ("models", "weights", "view", "unlabelled", "epochs", "batch_size", "learning_rate")
 
 
@@ -50,7 +50,8 @@ def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster
             plans.append((plan, record))
             notes += [*plan.notes, *plan.audit.warnings]
             for training, settings in trainings.items():
-                own = replace(plan, settings=replace(settings, seed=plan.settings.seed))
+                outside = plan.outside if settings.unlabelled else None
+                own = replace(plan, settings=replace(settings, seed=plan.settings.seed), outside=outside)
                 tasks[training, repeat] = _tasks(out, own, training, scored, record)
         folds.append(np.where(np.isin(plan.folds, scored), plan.folds, -1))
     first, record = plans[0]
@@ -98,4 +99,5 @@ def _key(plan: Plan, seat: Seat, jobs: Sequence[Job], record: Mapping[str, Any])
     }
     schedule = plan.schedule_of(seat) if heeds("epochs", seat.kind, chosen) else None
     rows = [(job.rows.tolist(), job.held_out.tolist()) for job in jobs]
-    return key_of(changed, seat.to_json(), schedule, record["data"]["fingerprint"], rows)[:16]
+    unlabelled = plan.outside and record["members"][seat.name].get("unlabelled")
+    return key_of(changed, seat.to_json(), schedule, record["data"]["fingerprint"], rows, unlabelled)[:16]

@@ -1,5 +1,6 @@
 """A study's tables and sentences, shared by the terminal and the page."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from glaucoma_fusion.data.wording import counted
@@ -37,9 +38,11 @@ def tests_table(results: Json, against: str) -> Table:
     tests = results[f"against_{against}"]
     if against == "best":
         tests = sorted(tests, key=lambda test: order.index(test["cell"]))
+    # A cell has several baselines where an axis that it ignores has an effect on the baseline.
+    times = Counter(test["cell"] for test in tests)
     lines = [
         Line(
-            test["cell"],
+            test["cell"] + f" against {test['reference']}" * (times[test["cell"]] > 1),
             [
                 Cell(
                     _signed(metric, test["difference"]), " to ".join(_signed(metric, end) for end in test["ci"] or ())
