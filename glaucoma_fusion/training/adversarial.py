@@ -14,23 +14,24 @@ from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job
 from glaucoma_fusion.training.settings import Schedule
 
+UNSUPERVISED = 0.1  # its weight in the loss; at 1, so small a network has too little left for the classes
 NOISE = 64  # numbers that the generator starts from
 WIDTHS = (32, 32, 16)  # channels of its maps; each has twice the side of the one before
 
 
-def discriminator_loss(wanted: Any, logits: Any) -> Any:
+def discriminator_loss(wanted: Any, outputs: Any) -> Any:
     """Supervised plus unsupervised. A row of `wanted` holds a weight for each class, for "real" and for "generated".
 
-    The real-or-fake output is the classes' summed odds against one more class, "generated", whose logit is 0.
+    A row of `outputs` holds the classes' logits, and then that of "real".
     """
-    realness = ops.logsumexp(logits, axis=1)
+    logits, realness = outputs[:, :-1], outputs[:, -1]
     supervised = -ops.sum(wanted[:, :-2] * ops.log_softmax(logits), axis=1)
     return supervised + wanted[:, -2] * ops.softplus(-realness) + wanted[:, -1] * ops.softplus(realness)
 
 
-def _labelled_accuracy(wanted: Any, logits: Any) -> Any:
+def _labelled_accuracy(wanted: Any, outputs: Any) -> Any:
     labelled = ops.cast(ops.sum(wanted[:, :-2], axis=1) > 0, "float32")
-    right = ops.cast(ops.equal(ops.argmax(wanted[:, :-2], axis=1), ops.argmax(logits, axis=1)), "float32")
+    right = ops.cast(ops.equal(ops.argmax(wanted[:, :-2], axis=1), ops.argmax(outputs[:, :-1], axis=1)), "float32")
     return ops.sum(right * labelled) / ops.sum(labelled)
 
 
@@ -39,11 +40,10 @@ def _feature_gap(real: Any, generated: Any) -> Any:
 
 
 class Forger:
-    """The generator. It learns to give the discriminator the same mean features as real images do."""
+    """The generator. It learns to give the discriminator the same mean last map as real images do."""
 
-    def __init__(self, classifier: Classifier, rate: float, seed: int) -> None:
-        keras.utils.set_random_seed(seed + 1)
-        self._features = keras.Model(classifier.trunk.input, classifier.trunk.outputs[0])
+    def __init__(self, classifier: Classifier, rate: float) -> None:
+        self._features = keras.Model(classifier.trunk.input, classifier.trunk.outputs[1])
         # A frozen twin, because Keras has one `trainable` flag for a layer, whichever model holds it.
         self._twin = keras.models.clone_model(self._features)
         self._twin.trainable = False
@@ -75,9 +75,14 @@ class Contest(Descent):
 
     def __init__(self, network: Network, feed: Feed, outside: Feed | None, schedule: Schedule, gan: bool) -> None:
         accuracy = keras.metrics.MeanMetricWrapper(_labelled_accuracy, name="accuracy")
-        super().__init__(network.classifier.model, feed, schedule, discriminator_loss, accuracy)
+        classifier = network.classifier
+        keras.utils.set_random_seed(network.weights.seed + 1)  # for the layers below
+        realness = layers.Dense(1, kernel_initializer="zeros")(layers.Flatten()(classifier.trunk.outputs[1]))
+        both = keras.Model(classifier.model.input, layers.Concatenate()([classifier.model.output, realness]))
+        super().__init__(both, feed, schedule, discriminator_loss, accuracy)
+        self.classifier = classifier.model
         self._outside = outside
-        self._forger = Forger(network.classifier, schedule.learning_rate, network.weights.seed) if gan else None
+        self._forger = Forger(classifier, schedule.learning_rate) if gan else None
         if self._forger:
             self.remember(self._forger.variables)
 
@@ -104,7 +109,7 @@ class Contest(Descent):
             parts += [real, self._forger.answer(real, self._chance)]
         wanted = np.zeros((len(parts), len(batch), lesson.wanted.shape[1] + 2), np.float32)
         wanted[0, :, :-2] = lesson.wanted[batch] * lesson.weights[batch, None]
-        wanted[1:2, :, -2] = wanted[2:, :, -1] = 1
+        wanted[1:2, :, -2] = wanted[2:, :, -1] = UNSUPERVISED
         # Keras takes the mean over all parts; the loss is the sum of each part's mean.
         return self.model.train_on_batch(np.concatenate(parts), np.concatenate(wanted) * len(parts), return_dict=True)
 

@@ -37,6 +37,7 @@ class Descent:
         self, model: keras.Model, inputs: Inputs, schedule: Schedule, loss: Any = None, accuracy: Any = "accuracy"
     ) -> None:
         self.model, self._inputs, self._schedule = model, inputs, schedule
+        self.classifier = model  # what scores and is kept; a subclass may train more than that
         options = {"momentum": 0.9} if schedule.optimizer == "sgd" else {}
         optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
         optimizer.build(model.trainable_variables)
@@ -53,29 +54,29 @@ class Descent:
             variable.assign(value)
 
     def step(self, lesson: Lesson, batch: np.ndarray, generator: np.random.Generator) -> dict[str, float]:
-        """Returns the means since the metrics were last reset."""
+        """Returns the batch's mean loss and accuracy."""
         wanted, weights = lesson.wanted[batch].astype(np.float32), lesson.weights[batch].astype(np.float32)
         return self.model.train_on_batch(self._inputs(lesson.rows[batch], generator), wanted, weights, return_dict=True)
 
     def fit(self, lesson: Lesson, job: Job, truth: np.ndarray) -> Fit:
         """Train, and score the held-out rows after each epoch. The caller adds the tensors that it wants kept."""
-        schedule, history, by_epoch = self._schedule, History(), []
+        schedule, history, by_epoch, scores = self._schedule, History(), [], []
         held_out, generator, title = job.held_out, job.generator(), job.title
         per_epoch = self.steps_per_epoch(job)
         total = per_epoch * schedule.epochs
         probabilities = np.empty((0, lesson.wanted.shape[1]))
         for step, batch in enumerate(track(self._batches(len(lesson.rows), per_epoch, generator), title, total)):
-            if step % per_epoch == 0:
-                self.model.reset_metrics()
             if schedule.decay:
                 self.model.optimizer.learning_rate = schedule.learning_rate * (1 - step / total)
             means = self.step(lesson, batch, generator)
             if not math.isfinite(means["loss"]):
                 raise GfuseError(f"{title}: the loss is no longer a number. Try a lower --learning-rate.")
+            scores.append((means["loss"], means["accuracy"]))
             if (step + 1) % per_epoch:
                 continue
-            history.loss.append(float(means["loss"]))
-            history.accuracy.append(float(means["accuracy"]))
+            loss, accuracy = np.mean(scores[-per_epoch:], axis=0).tolist()
+            history.loss.append(loss)
+            history.accuracy.append(accuracy)
             if len(held_out):
                 probabilities = self.probabilities(held_out)
                 by_epoch.append(probabilities)
@@ -100,7 +101,7 @@ class Descent:
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))
-        logits = np.concatenate([self.model.predict_on_batch(self._inputs(batch, None)) for batch in batches])
+        logits = np.concatenate([self.classifier.predict_on_batch(self._inputs(batch, None)) for batch in batches])
         return softmax(logits.astype(float))
 
     def _batches(self, count: int, per_epoch: int, generator: np.random.Generator) -> Iterator[np.ndarray]:

@@ -70,7 +70,7 @@ class Paper:
         if job.fold is not None:
             return fit
         familiar = np.array([np.inf], np.float32)
-        return replace(fit, tensors={"head.familiar": familiar, **tensors_of(self._descent.model.layers)})
+        return replace(fit, tensors={"head.familiar": familiar, **tensors_of(self._descent.classifier.layers)})
 
     def estimate(self, jobs: Sequence[Job]) -> float:
         return self._descent.estimate(self._lesson(jobs[0]), jobs)
