@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.learning.train import train_anatomy as train_anatomy
     from glaucoma_fusion.anatomy.measuring import measure as measure
     from glaucoma_fusion.cache import clear_cache as clear_cache
+    from glaucoma_fusion.catalogue import list_models as list_models
     from glaucoma_fusion.data.check import check_data as check_data
     from glaucoma_fusion.data.download import get_data as get_data
     from glaucoma_fusion.data.manifests import list_sets as list_sets
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
     from glaucoma_fusion.evaluation import evaluate as evaluate
     from glaucoma_fusion.explain.checking import check_explanations as check_explanations
     from glaucoma_fusion.explain.explaining import explain_images as explain_images
+    from glaucoma_fusion.exporting import export as export
     from glaucoma_fusion.prediction import Predictor as Predictor
     from glaucoma_fusion.prediction import predict as predict
     from glaucoma_fusion.report.fusing import fuse as fuse
     from glaucoma_fusion.report.page import write_report as write_report
     from glaucoma_fusion.sharing import share as share
+    from glaucoma_fusion.study.running import run_study as run_study
     from glaucoma_fusion.training.distillation import distil as distil
     from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
     from glaucoma_fusion.training.fitting import train as train
@@ -42,12 +45,15 @@ _MODULES = {
     "estimate_paper": "training.fitting",
     "evaluate": "evaluation",
     "explain_images": "explain.explaining",
+    "export": "exporting",
     "fuse": "report.fusing",
     "get_data": "data.download",
+    "list_models": "catalogue",
     "list_sets": "data.manifests",
     "load_data": "data.sources",
     "measure": "anatomy.measuring",
     "predict": "prediction",
+    "run_study": "study.running",
     "share": "sharing",
     "train": "training.fitting",
     "train_anatomy": "anatomy.learning.train",

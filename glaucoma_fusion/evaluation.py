@@ -1,13 +1,14 @@
 """Scoring a run on labelled photographs that it has not seen."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.data.audit import ImageFacts, audit, inspect
+from glaucoma_fusion.cluster import connect
+from glaucoma_fusion.data.audit import ImageFacts, audit
 from glaucoma_fusion.data.fingerprints import FingerprintIndex
 from glaucoma_fusion.data.labels import match_classes
 from glaucoma_fusion.data.samples import Dataset, Sample
@@ -16,16 +17,16 @@ from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.folders import claim
 from glaucoma_fusion.fusion.predictions import Predictions
+from glaucoma_fusion.members.names import MEASURERS
 from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
-from glaucoma_fusion.prediction import Answer, Predictor, device_for
+from glaucoma_fusion.prediction import Answer, Reply, Request
 from glaucoma_fusion.progress import note, track
 from glaucoma_fusion.report.ci import write_ci_files
 from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.results import Metrics, write_results
-from glaucoma_fusion.runs import patient_marks
+from glaucoma_fusion.runs import Run, open_run, patient_marks
 from glaucoma_fusion.storage import write_json
 from glaucoma_fusion.training.labelling import Labelled, count_as_healthy, label
-from glaucoma_fusion.training.settings import CLINICAL
 
 MARKER = "evaluation.json"
 RESULT_FILES = ("metrics.json", "predictions.csv", "junit.xml", "summary.md", "report.html")
@@ -64,6 +65,7 @@ def evaluate(
     specificity: float | None = None,
     prevalence: float | None = None,
     device: str = "auto",
+    cluster: str | None = None,
 ) -> Evaluation:
     """Write predictions, metrics, a report, JUnit XML and a Markdown summary to `out`. Nothing is fitted."""
     start, out = time.monotonic(), Path(out)
@@ -71,14 +73,20 @@ def evaluate(
         for name in RESULT_FILES:  # an earlier evaluation's pass must not outlive a failure of this one
             (out / name).unlink(missing_ok=True)
         samples, notes = load_data(data)
-        chosen = device_for(device, len(samples))
-        predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=chosen)
-        requirements = parse_requirements([require] if isinstance(require, str) else require, predictor.classes)
-        labelled = _label(predictor, samples, classes, healthy, as_healthy, notes)
-        answered = _answer(predictor, labelled.dataset.samples, notes)
-        found = audit(Dataset(tuple(answered.facts), predictor.classes), list(answered.facts.values()))
+        opened = open_run(run)
+        requirements = parse_requirements([require] if isinstance(require, str) else require, opened.classes)
+        labelled = _label(opened, samples, classes, healthy, as_healthy, notes)
+        without = tuple(name for name in opened.record["members"] if labelled.measured and name in MEASURERS)
+        names = [name for name in opened.record["members"] if name not in without]
+        if not names:
+            raise UsageError("this run only reads the measured CDR, so stages to score it on need masks or labels")
+        with connect(cluster) as joined:
+            request = Request(run, specificity, prevalence, device, without, inspected=True)
+            rows = labelled.dataset.samples
+            answered = _sort_out(opened, rows, track(request.answers(rows, joined), "evaluating", len(rows)), notes)
+        found = audit(Dataset(tuple(answered.facts), opened.classes), list(answered.facts.values()))
         record = {
-            "run": predictor.run.record,
+            "run": opened.record,
             "notes": notes,
             "data": {"sources": list(dict.fromkeys(s.source for s in samples)), "images": len(answered.answers)},
             "seen_in_training": len(answered.seen),
@@ -89,8 +97,8 @@ def evaluate(
         write_json(out / "audit.json", found.to_json())
         metrics = write_results(
             out,
-            _members(predictor, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
-            fuser=predictor.run.fuser,
+            _members(names, opened.classes, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
+            fuser=opened.fuser,
             details=list(answered.answers),
             statuses={answer.image: answer.status for answer in answered.answers.values()},
             undiagnosed=len(labelled.unstaged),
@@ -110,42 +118,38 @@ def evaluate(
 
 
 def _label(
-    predictor: Predictor,
+    run: Run,
     samples: Sequence[Sample],
     keep: Sequence[str] | None,
     healthy: str | None,
     as_healthy: Sequence[str] | None,
     notes: list[str],
 ) -> Labelled:
-    settings, present = predictor.run.record["settings"], {sample.label for sample in samples}
+    settings, present = run.record["settings"], {sample.label for sample in samples}
     as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.get("as_healthy") or ())})
     trained = settings.get("healthy")
     labelled = label(
         count_as_healthy(samples, as_healthy, healthy or (trained if trained in present else None)),
-        lambda rows, stage: match_classes(rows, predictor.classes, settings["task"], keep, healthy, stage, trained),
+        lambda rows, stage: match_classes(rows, run.classes, settings["task"], keep, healthy, stage, trained),
     )
     notes += labelled.dataset.notes
     if as_healthy:
-        notes.append(f"Counted as {predictor.classes[0]}: {some(as_healthy, 20)}.")
-    if labelled.measured:
-        predictor.members.pop(CLINICAL, None)
-    if not predictor.members:
-        raise UsageError("this run's only member reads the measured CDR, so stages to score it on need masks or labels")
+        notes.append(f"Counted as {run.classes[0]}: {some(as_healthy, 20)}.")
     return labelled
 
 
-def _answer(predictor: Predictor, samples: Sequence[Sample], notes: list[str]) -> _Answered:
-    images, patients, result = FingerprintIndex(predictor.run.seen()), predictor.run.patients(), _Answered()
-    for case, answer in track(predictor.answers(samples), "evaluating", len(samples)):
-        if case.photo:
-            facts = inspect(case.photo)
-            matches = len(patients.intersection(patient_marks(case.sample, facts)))
+def _sort_out(run: Run, samples: Sequence[Sample], replies: Iterable[Reply], notes: list[str]) -> _Answered:
+    """Set aside the images and the patients that the run was trained on."""
+    images, patients, result = FingerprintIndex(run.seen()), run.patients(), _Answered()
+    for sample, (answer, facts) in zip(samples, replies, strict=True):
+        if facts:
+            matches = len(patients.intersection(patient_marks(sample, facts)))
             if matches == 2 or images.find(facts.fingerprint) is not None:
                 result.seen.append(answer.image)
                 continue
             result.same_id += matches
-            result.facts[case.sample] = facts
-        result.answers[case.sample] = answer
+            result.facts[sample] = facts
+        result.answers[sample] = answer
     if not result.facts:
         reason = f"the model was trained on {len(result.seen)} of the images, and {len(result.answers)} cannot be read"
         raise GfuseError(f"Nothing is left to score: {reason}. A run's own metrics.json holds its out-of-fold scores.")
@@ -160,14 +164,16 @@ def _answer(predictor: Predictor, samples: Sequence[Sample], notes: list[str]) -
     return result
 
 
-def _members(predictor: Predictor, answers: dict[Sample, Answer], groups: dict[Sample, str]) -> dict[str, Predictions]:
+def _members(
+    names: Sequence[str], classes: tuple[str, ...], answers: dict[Sample, Answer], groups: dict[Sample, str]
+) -> dict[str, Predictions]:
     return {
         name: Predictions(
-            predictor.classes,
+            classes,
             [sample.image for sample in answers],
             [str(sample.label) for sample in answers],
-            np.array([[a.members.get(name, {}).get(c, np.nan) for c in predictor.classes] for a in answers.values()]),
+            np.array([[a.members.get(name, {}).get(c, np.nan) for c in classes] for a in answers.values()]),
             [groups.get(sample, f"unread{row}") for row, sample in enumerate(answers)],
         )
-        for name in predictor.members
+        for name in names
     }

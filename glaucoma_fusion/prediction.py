@@ -1,8 +1,9 @@
 """Answers for new photographs."""
 
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,19 +12,20 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.quality import quality_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
+from glaucoma_fusion.cluster import Cluster, connect
+from glaucoma_fusion.data.audit import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
 from glaucoma_fusion.members.cases import Case, examine
-from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.network import CHUNK, NetworkMember
 from glaucoma_fusion.members.views import NO_DISC
-from glaucoma_fusion.networks.devices import Device, choose_device
+from glaucoma_fusion.networks.devices import choose_device
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.runs import open_run
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.threads import cores, in_threads
 
 EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
-BATCH = 16  # photographs in memory at a time
 GPU_FROM = 200  # photographs; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
@@ -43,6 +45,9 @@ class Answer:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+
+Reply = tuple[Answer, ImageFacts | None]
 
 
 class Predictor:
@@ -67,7 +72,7 @@ class Predictor:
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
         views = {member.view for member in self.members.values()}
         cases = in_threads(partial(examine, framing=self.run.framing, views=views), samples)
-        while batch := list(islice(cases, BATCH)):
+        while batch := list(islice(cases, max(CHUNK["gpu"], 4 * cores()))):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
     def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
@@ -116,8 +121,41 @@ class Predictor:
         return (*(flag for flag, is_raised in raised.items() if is_raised), *quality_flags(case.photo))
 
 
-def device_for(choice: str, photographs: int) -> Device:
-    return choose_device("cpu" if choice == "auto" and photographs < GPU_FROM else choice)
+@dataclass(frozen=True)
+class Request:
+    """How to answer, in a form that can travel to a cluster."""
+
+    run: Path | str | None
+    specificity: float | None
+    prevalence: float | None
+    device: str
+    without: tuple[str, ...] = ()  # members
+    inspected: bool = False  # whether the audit's facts come with each answer
+    ticket: str = field(default_factory=lambda: uuid.uuid4().hex)  # the run may be another by the next request
+
+    def answers(self, samples: Sequence[Sample], cluster: Cluster | None) -> Iterator[Reply]:
+        check_operating_point(self.specificity, self.prevalence)
+        choice = "cpu" if self.device == "auto" and len(samples) < GPU_FROM else self.device
+        if cluster:
+            device = cluster.device(choice)
+            return cluster.in_parts(replace(self, device=device)._answer_part, samples, device)
+        return self._answers_of(replace(self, device=choice).predictor(), samples)
+
+    def predictor(self) -> Predictor:
+        predictor = Predictor(self.run, specificity=self.specificity, prevalence=self.prevalence, device=self.device)
+        for name in self.without:
+            del predictor.members[name]
+        return predictor
+
+    def _answers_of(self, predictor: Predictor, samples: Sequence[Sample]) -> Iterator[Reply]:
+        for case, answer in predictor.answers(samples):
+            yield answer, inspect(case.photo) if self.inspected and case.photo else None
+
+    def _answer_part(self, samples: Sequence[Sample]) -> list[Reply]:
+        return list(self._answers_of(_kept_predictor(self), samples))
+
+
+_kept_predictor = lru_cache(maxsize=1)(Request.predictor)  # a cluster's worker answers many parts of one request
 
 
 class Answers(list[Answer]):
@@ -153,9 +191,11 @@ def predict(
     specificity: float | None = None,
     prevalence: float | None = None,
     device: str = "auto",
+    cluster: str | None = None,
 ) -> Answers:
     """One answer per image, in input order. `inputs` are images, folders or tables."""
     samples = load_inputs(inputs)
-    predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=device_for(device, len(samples)))
-    pairs = track(predictor.answers(samples), "predicting", len(samples))
-    return Answers((answer for _, answer in pairs), predictor.classes)
+    classes = open_run(run).classes
+    with connect(cluster) as joined:
+        pairs = Request(run, specificity, prevalence, device).answers(samples, joined)
+        return Answers((answer for answer, _ in track(pairs, "predicting", len(samples))), classes)

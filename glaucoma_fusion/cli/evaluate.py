@@ -6,6 +6,7 @@ import click
 from glaucoma_fusion.cli.options import (
     EXISTING,
     FOLDER,
+    cluster_option,
     comma_list,
     device_option,
     json_option,
@@ -25,6 +26,7 @@ from glaucoma_fusion.cli.options import (
 @click.option("--as-healthy", callback=comma_list, metavar="A,B", help="Count these labels as healthy.")
 @operating_point_options
 @device_option
+@cluster_option
 @json_option
 def command(data: Path, out: Path, run: Path | None, as_json: bool, **options: Any) -> None:
     """Score a model on labelled photographs.

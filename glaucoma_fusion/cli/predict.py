@@ -3,7 +3,14 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import device_option, json_option, operating_point_options, print_json, run_option
+from glaucoma_fusion.cli.options import (
+    cluster_option,
+    device_option,
+    json_option,
+    operating_point_options,
+    print_json,
+    run_option,
+)
 
 
 @click.command("predict")
@@ -11,6 +18,7 @@ from glaucoma_fusion.cli.options import device_option, json_option, operating_po
 @run_option
 @operating_point_options
 @device_option
+@cluster_option
 @json_option
 def command(
     inputs: tuple[Path, ...],
@@ -18,6 +26,7 @@ def command(
     specificity: float | None,
     prevalence: float | None,
     device: str,
+    cluster: str | None,
     as_json: bool,
 ) -> None:
     """Diagnose photographs, as CSV.
@@ -27,7 +36,7 @@ def command(
     from glaucoma_fusion.data.spreadsheet import csv_writer
     from glaucoma_fusion.prediction import predict
 
-    answers = predict(inputs, run, specificity=specificity, prevalence=prevalence, device=device)
+    answers = predict(inputs, run, specificity=specificity, prevalence=prevalence, device=device, cluster=cluster)
     if as_json:
         print_json([answer.to_json() for answer in answers])
     else:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.explain import perturbation
+from glaucoma_fusion.explain import layers, perturbation
 from glaucoma_fusion.explain.subject import Subject
 from glaucoma_fusion.members.views import Frame
 
@@ -40,8 +40,6 @@ class Mapper:
             return perturbation.lime(subject, samples, self.seed)
         if method == "occlusion":
             return perturbation.occlusion(subject, samples)
-        from glaucoma_fusion.explain import layers
-
         return layers.gradcam(subject) if method == "gradcam" else layers.activations(subject)
 
     def on_photo(self, method: str, subjects: Sequence[Subject], shape: tuple[int, ...]) -> np.ndarray:

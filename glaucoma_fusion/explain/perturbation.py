@@ -16,6 +16,7 @@ BUDGET_MS = 34_000  # of one core, for both methods together
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 400
 OCCLUSION_SHARE = 0.4
 SAMPLES_PER_SUPERPIXEL = 4
+LIME_BATCH = 64
 
 
 def affordable_samples(networks: Iterable[NetworkMember]) -> int:
@@ -34,10 +35,12 @@ def occlusion(subject: Subject, samples: int) -> np.ndarray:
     edges = np.linspace(0, side, across + 2).round().astype(int)
     whole = subject.scores([subject.crop])[0]
     falls = np.zeros((across + 1, across + 1))
-    for row, column in np.ndindex(across, across):
-        hidden = subject.crop.copy()
-        hidden[edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = subject.mean_colour
-        falls[row : row + 2, column : column + 2] += whole - subject.scores([hidden])[0]
+    for row in range(across):
+        hidden = np.repeat(subject.crop[None], across, axis=0)
+        for column in range(across):
+            hidden[column, edges[row] : edges[row + 2], edges[column] : edges[column + 2]] = subject.mean_colour
+        for column, score in enumerate(subject.scores(hidden)):
+            falls[row : row + 2, column : column + 2] += whole - score
     # Four squares cover a cell. A mean over the fewer at the border would draw every peak near it outward.
     return cv2.resize(falls / 4, (side, side), interpolation=cv2.INTER_CUBIC)
 
@@ -58,6 +61,7 @@ def lime(subject: Subject, samples: int, seed: int) -> np.ndarray:
             top_labels=None,
             hide_color=subject.mean_colour,
             num_samples=draws,
+            batch_size=LIME_BATCH,
             segmentation_fn=lambda _: superpixels,
         )
     return np.array([weight for _, weight in sorted(explanation.local_exp[0])])[superpixels]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,10 +14,11 @@ import numpy as np
 from glaucoma_fusion.cache import Cache, key_of
 from glaucoma_fusion.members.head import HEAD_TENSORS, Head
 from glaucoma_fusion.members.views import View, resize
-from glaucoma_fusion.networks.devices import Device
+from glaucoma_fusion.networks.devices import Device, mixed_precision
 from glaucoma_fusion.networks.registry import Backbone
 from glaucoma_fusion.networks.weights import Tensors, Weights
 from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.threads import in_threads
 
 if TYPE_CHECKING:
     from glaucoma_fusion.members.cases import Case
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 GRAPH_VERSION = 1  # part of every cache key: raise it when an architecture or its pooling changes
 CHUNK = {"cpu": 1, "gpu": 32}  # one image's activations stay in the processor's cache
+
+_keras_turn = Lock()  # one thread builds a model or feeds the GPU, while the others prepare their inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,45 +49,68 @@ class Network:
         for name, tensor in sorted((self.learned or {}).items()):
             if name not in HEAD_TENSORS:
                 digest.update(name.encode() + tensor.tobytes())
-        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling
+        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation, self.half
         return key_of(GRAPH_VERSION, backbone, self.weights.revision, self.published_head, digest.hexdigest())
 
     def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """float32 from 0 to 255; the model scales them itself."""
         return np.array([resize(crop, self.backbone.size) for crop in crops], np.float32)
 
+    @property
+    def half(self) -> bool:
+        """Whether it computes in mixed precision. From random weights, activations can outgrow float16."""
+        return self.device == "gpu" and self.weights.kind != "random" and mixed_precision()
+
     @cached_property
     def classifier(self) -> Classifier:
-        from glaucoma_fusion.networks.backend import keras
+        from glaucoma_fusion.networks.backend import building, keras
         from glaucoma_fusion.networks.classifier import build_classifier
         from glaucoma_fusion.networks.porting import assign
 
         keras.utils.set_random_seed(self.weights.seed)
-        with keras.device(self.device):
-            classifier = build_classifier(self.backbone, self.classes, self.published_head)
+        with building(self.device, self.half):
+            classifier = build_classifier(self.backbone, self.classes, self.published_head, self.activation)
         if tensors := {**(self.weights.tensors() or {}), **(self.learned or {})}:
             assign((classifier.model if self.learned else classifier.trunk).layers, tensors, self.weights.source)
         return classifier
 
     @cached_property
-    def _forward(self) -> Callable[[np.ndarray], list[np.ndarray]]:
-        if self.device == "gpu":
-            return self.classifier.trunk.predict_on_batch
+    def _graph(self) -> Graph:
+        """From an image to its features, its cut and its maps."""
         cache = Cache()
         graph = cache.get(self.key)
         if graph is None:
+            from glaucoma_fusion.networks.backend import keras
             from glaucoma_fusion.networks.onnx_export import to_onnx
 
-            graph = to_onnx(self.classifier.trunk)
+            trunk = self.classifier.trunk
+            maps = [trunk.get_layer(name).output for name in self.classifier.maps]
+            graph = to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
             cache.put(self.key, graph)
-        return Graph(graph)
+        # A thread for each image keeps the cores busier than several threads on one.
+        return Graph(graph, threads=1)
+
+    def _run(self, crops: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
+        inputs = self.inputs(crops)
+        with _keras_turn:
+            if self.device == "gpu":
+                # A last, smaller batch would be compiled anew.
+                padded = np.resize(inputs, (CHUNK["gpu"], *inputs.shape[1:]))
+                return [np.float32(each[: len(inputs)]) for each in self.classifier.trunk.predict_on_batch(padded)]
+            graph = self._graph
+        return graph(inputs)
 
     def forward(self, crops: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The pooled features, and the activations at the cut."""
+        """The pooled features, and the activations at the cut. Safe to call from several threads."""
         step = CHUNK[self.device]
-        parts = [self._forward(self.inputs(crops[start : start + step])) for start in range(0, len(crops), step)]
-        features, cuts = (np.concatenate(outputs) for outputs in zip(*parts, strict=True))
-        return features, cuts
+        chunks = [crops[start : start + step] for start in range(0, len(crops), step)]
+        parts = in_threads(self._run, chunks) if len(chunks) > 1 else map(self._run, chunks)
+        features, cuts = zip(*(outputs[:2] for outputs in parts), strict=True)
+        return np.concatenate(features), np.concatenate(cuts)
+
+    def maps(self, crop: np.ndarray) -> list[np.ndarray]:
+        """Those that the features are made of, shallow to deep: (height, width, channels)."""
+        return [maps[0] for maps in self._graph(self.inputs([crop]))[2:]]
 
 
 @dataclass(frozen=True, eq=False)

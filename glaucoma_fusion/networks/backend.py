@@ -3,6 +3,8 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -24,7 +26,23 @@ finally:
 # Each member has a model of its own, so new traces are meant; TensorFlow warns of them all the same.
 logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
-__all__ = ["gpus", "keras", "layers", "ops"]
+__all__ = ["building", "gpus", "keras", "layers", "ops"]
+
+
+@contextmanager
+def building(device: str, half: bool) -> Iterator[None]:
+    """Layers made inside live on `device`. With `half` they compute in float16, and keep float32 weights."""
+    if device == "gpu" and keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        tf.config.experimental.enable_op_determinism()
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("mixed_float16" if half else "float32")
+    try:
+        with keras.device(device):
+            yield
+    finally:
+        keras.config.set_dtype_policy(before)
 
 
 def gpus() -> list[str]:

@@ -1,5 +1,6 @@
 """Choosing between CPU and GPU."""
 
+import os
 import shutil
 from typing import Literal
 
@@ -18,14 +19,18 @@ def choose_device(choice: str) -> Device:
     check_device(choice)
     if choice == "cpu" or (choice == "auto" and not shutil.which("nvidia-smi")):  # spares the import of Keras
         return "cpu"
-    from glaucoma_fusion.networks.backend import gpus, keras
+    from glaucoma_fusion.networks.backend import gpus
 
     if not gpus():
         if choice == "auto":
             return "cpu"
         raise GfuseError("--device gpu: Keras sees no GPU. Check the driver, and install gfuse with its `gpu` extra.")
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        tf.config.experimental.enable_op_determinism()
     return "gpu"
+
+
+def mixed_precision() -> bool:
+    """Whether a GPU may compute in float16."""
+    choice = os.environ.get("GFUSE_PRECISION") or "mixed"
+    if choice not in ("mixed", "float32"):
+        raise UsageError(f"GFUSE_PRECISION must be mixed or float32, not {choice!r}")
+    return choice == "mixed"

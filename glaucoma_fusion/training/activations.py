@@ -9,6 +9,7 @@ from glaucoma_fusion.members.augmentation import change_camera, move
 from glaucoma_fusion.members.network import CHUNK, Network
 from glaucoma_fusion.members.views import View
 from glaucoma_fusion.progress import track
+from glaucoma_fusion.threads import in_threads
 from glaucoma_fusion.training.pictures import Pictures
 
 AUGMENTATION_VERSION = 1  # part of the cache keys: raise it when the variants change
@@ -27,9 +28,10 @@ class Activations:
         wanted = [(int(row), variant) for row in rows for variant in range(variants)]
         step = CHUNK[self._network.device]
         features = np.empty(0, np.float32)
-        for start in track(range(0, len(wanted), step), title, -(-len(wanted) // step)):
-            pairs = wanted[start : start + step]
-            for (row, variant), values in zip(pairs, self._get("features", pairs, with_cuts), strict=True):
+        chunks = [wanted[start : start + step] for start in range(0, len(wanted), step)]
+        computed = in_threads(lambda pairs: self._get("features", pairs, with_cuts), chunks)
+        for pairs, found in zip(chunks, track(computed, title, len(chunks)), strict=True):
+            for (row, variant), values in zip(pairs, found, strict=True):
                 if not features.size:
                     features = np.zeros((variants, len(self._pictures), len(values)), np.float32)
                 features[variant, row] = values
