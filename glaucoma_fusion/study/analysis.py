@@ -89,7 +89,7 @@ def analyse(study: Study, grid: Grid, work: Work) -> dict[str, Any]:
 
 def _entry(cell: Cell, trials: Sequence[Trial], design: Design, first_seed: int) -> dict[str, Any]:
     sampled = design.sample(trials)
-    repeats = [
+    repeats: list[dict[str, Any]] = [
         {
             "seed": first_seed + repeat,
             "images": len(trial.folds),

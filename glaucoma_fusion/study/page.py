@@ -60,7 +60,8 @@ def box_plots(results: Json) -> Figure:
         )
         rows = [row for row, values in enumerate(scores) for _ in values]
         axes.scatter([value for values in scores for value in values], rows, 5, INK, alpha=0.6, linewidths=0, zorder=3)
-        axes.set_yticks(*((range(len(cells)), [cell["name"] for cell in cells]) if place == 0 else ([],)))
+        names = [] if place else [cell["name"] for cell in cells]
+        axes.set_yticks(range(len(names)), names)
         axes.set(ylim=(len(cells) - 0.3, -0.7), title=TITLES[metric], axisbelow=True)
         axes.grid(axis="x", color=FAINT, linewidth=0.4)
         axes.xaxis.set_major_locator(MaxNLocator(4))

@@ -1,5 +1,6 @@
 """`run_study`: carry out a study's jobs in its folder, and write its tables and report."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -102,7 +103,7 @@ def _train(work: Work, pending: Sequence[Task], cluster: Cluster | None) -> None
 
 def _identity(study: Study, work: Work | None = None) -> dict[str, Any]:
     """What study.json holds. A file is known by its name here, and by its contents in each training's key."""
-    settings = {key: list(value) if isinstance(value, tuple) else value for key, value in study.settings.items()}
+    settings: dict[str, Any] = json.loads(json.dumps(study.settings))
     if "weights" in settings:
         settings["weights"] = {name: Path(choice).name for name, choice in settings["weights"].items()}
     if "unlabelled" in settings:

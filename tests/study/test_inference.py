@@ -43,6 +43,13 @@ def test_holm_worked_by_hand():
     assert holm([]) == []
 
 
+@pytest.mark.parametrize("patients", [0, 2])
+def test_fold_without_answers_has_no_scores(patients):
+    nothing = np.full((patients, 2), np.nan)
+    outcomes = Outcomes(np.arange(patients), most_probable(nothing), nothing, np.arange(patients))
+    assert np.isnan(list(measure(outcomes, np.ones((patients, 1))).values())).all()
+
+
 def test_scores_weigh_patients_and_skip_rows_without_an_answer():
     random = np.random.default_rng(0)
     truth, probabilities, patients = np.arange(30) % 3, random.dirichlet([1, 1, 1], 30), np.arange(30) // 2

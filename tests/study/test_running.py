@@ -32,7 +32,9 @@ def study(tmp_path_factory, eyes, gfuse):
 
     def run(out, *changes, data=eyes, flags=(), status=0):
         sets = [word for change in changes for word in ("--set", change)]
-        return gfuse("study", file, "--out", out, "--data", data, *sets, *flags, status=status)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(crew, "release_memory", lambda: None)  # collecting garbage would take most of the time
+            return gfuse("study", file, "--out", out, "--data", data, *sets, *flags, status=status)
 
     return run
 
@@ -104,6 +106,13 @@ def test_one_repeat_of_one_fold_falls_back_on_the_bootstrap(study, copy):
     assert results["method"] == "bootstrap" and saved_jobs(copy) == before
     assert cell["ci"]["loss"][0] < cell["loss"] < cell["ci"]["loss"][1]
     assert cell["repeats"][0]["images"] == pytest.approx(12, abs=2)
+
+
+def test_repeats_of_a_fixed_split_are_bootstrapped(study, other_eyes, tmp_path):
+    flags = ["--data", other_eyes, "--json"]
+    results = json.loads(study(tmp_path, "settings.split=sources", "scored_folds=1", flags=flags).stdout)
+    assert results["method"] == "bootstrap"
+    assert [repeat["images"] for repeat in results["cells"][0]["repeats"]] == [36, 36]
 
 
 def test_folder_of_another_study_is_left_alone(study, copy, eyes, tmp_path):
