@@ -1,0 +1,101 @@
+import csv
+import json
+import math
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from glaucoma_fusion import GfuseError, Settings, load_data
+from glaucoma_fusion.training.adversarial import discriminator_loss
+from glaucoma_fusion.training.feed import Feed
+from glaucoma_fusion.training.learners import learner_of
+from glaucoma_fusion.training.plan import make_plan
+from glaucoma_fusion.training.record import check_same_run, describe
+
+SETTINGS = Settings(models=("ssgan",), folds=3, labelled_share=0.5, epochs=2, batch_size=8)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, eyes, other_eyes):
+    """Four images that are tied to the first of `eyes`, each in its own way, and a stranger's."""
+    folder = tmp_path_factory.mktemp("unlabelled")
+    first, others = load_data(eyes)[0][0], list({s.patient: s.path for s in load_data(other_eyes)[0]}.values())
+    suffix = first.path.suffix
+    shutil.copy(first.path, folder / f"exact{suffix}")
+    ImageOps.mirror(Image.open(first.path)).resize((330, 330)).save(folder / "near.jpg", quality=80)
+    for name, path in zip(("patient", "chained", "stranger"), others, strict=False):
+        shutil.copy(path, folder / f"{name}{suffix}")
+    patients = [(f"patient{suffix}", first.patient), ("near.jpg", "alias"), (f"chained{suffix}", "alias")]
+    with (folder / "labels.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("image", "patient"), *patients])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def plan(eyes, folder):
+    return make_plan(eyes, replace(SETTINGS, unlabelled=(str(folder),)), "cpu", {})
+
+
+def test_the_loss_is_the_supervised_plus_the_unsupervised_one():
+    wanted = np.float32([[0, 2, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    outputs = np.float32([[0, math.log(3), math.log(4)]] * 3)  # class 1 at 3/4, real at 4/5
+    np.testing.assert_allclose(discriminator_loss(wanted, outputs), -np.log([0.75**2, 0.8, 0.2]), rtol=1e-5)
+
+
+def test_copies_and_patients_of_test_images_are_held_back_from_their_fold_only(plan):
+    names = np.array([sample.path.stem for sample in plan.outside.pictures.samples])
+    for job in plan.jobs(plan.seats[0]):
+        tied = set() if 0 in job.held_out else {"exact", "near", "patient", "chained"}
+        assert set(names[job.outside]) == {"stranger", *tied}
+
+
+def test_the_data_itself_as_the_folder_gives_a_fold_only_its_training_images(eyes):
+    plan = make_plan(eyes, replace(SETTINGS, unlabelled=(str(eyes),)), "cpu", {})
+    for job in plan.jobs(plan.seats[0]):
+        offered = {plan.outside.pictures.samples[row].path for row in job.outside}
+        assert offered == {plan.pictures.samples[row].path for row in (*job.rows, *job.unlabelled)}
+
+
+def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_batches(plan, monkeypatch):
+    batches, feed = [], Feed.__call__
+
+    def spy(self, rows, generator):
+        images = feed(self, rows, generator)
+        if generator:
+            batches.append(([self._pictures.samples[row].path for row in rows], images.tobytes()))
+        return images
+
+    monkeypatch.setattr(Feed, "__call__", spy)
+    seat = plan.seats[0]
+    job = next(job for job in plan.jobs(seat) if 0 in job.held_out)
+    with_gan = learner_of(plan, seat).fit(job)
+    contest, batches = batches, []
+    alone = learner_of(replace(plan, settings=replace(SETTINGS, gan=False), outside=None), seat).fit(job)
+
+    paths, seen = np.array([s.path for s in plan.pictures.samples]), {path for batch, _ in contest for path in batch}
+    assert {path.stem for path in seen - {*paths[job.rows], *paths[job.unlabelled]}} <= {"stranger"}
+    assert seen & set(paths[job.unlabelled])
+    assert len(batches) == 2 * math.ceil((36 - len(job.held_out)) / 8)
+    assert batches == contest[::3]  # then come its own unlabelled images, and the folder's
+    assert {path for batch, _ in batches for path in batch} == set(paths[job.rows])
+    assert not np.array_equal(with_gan.probabilities, alone.probabilities)
+
+
+def test_the_record_holds_no_path_and_a_changed_folder_does_not_resume(plan, eyes, folder, tmp_path):
+    record = describe(plan)
+    assert str(folder.parent) not in json.dumps(record)
+    moved = shutil.copytree(folder, tmp_path / folder.name)
+    settings = replace(SETTINGS, unlabelled=(str(moved),))
+    check_same_run(tmp_path, record, describe(make_plan(eyes, settings, "cpu", {})))
+    next(moved.glob("stranger.*")).unlink()
+    with pytest.raises(GfuseError, match="unlabelled images"):
+        check_same_run(tmp_path, record, describe(make_plan(eyes, settings, "cpu", {})))
+
+
+def test_a_folder_without_a_usable_image_is_an_error(gfuse, eyes, tmp_path):
+    Image.new("RGB", (300, 300)).save(tmp_path / "black.png")
+    result = gfuse("train", eyes, "--out", tmp_path / "run", "--models", "ssgan", "--unlabelled", tmp_path, status=1)
+    assert "black.png: not a fundus photograph" in result.stderr
