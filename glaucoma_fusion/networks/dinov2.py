@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 from glaucoma_fusion.networks.backend import keras, layers, ops
-from glaucoma_fusion.networks.blocks import Stages, Tensor, conv
+from glaucoma_fusion.networks.blocks import Formula, Stages, Tensor, conv
 
 WIDTH, DEPTH, HEADS, PATCH = 384, 12, 6, 14
 MAPS_AFTER = (3, 6, 9)  # blocks
 
 
 @keras.saving.register_keras_serializable("gfuse")
-class Tokens(layers.Layer):
+class Tokens(Formula):
     """A map of patches becomes a sequence, with the class token first and the positions added."""
 
     def build(self, shape: tuple[int, ...]) -> None:
@@ -19,38 +19,39 @@ class Tokens(layers.Layer):
         self.first = self.add_weight((1, 1, WIDTH), "random_normal", name="cls_token")
         self.positions = self.add_weight((1, self.count + 1, WIDTH), "random_normal", name="position_embeddings")
 
-    def call(self, x: Any) -> Any:
+    def formula(self, x: Any, *weights: Any) -> Any:
+        first, positions = weights
         x = ops.reshape(x, (-1, self.count, WIDTH))
-        return ops.concatenate([ops.zeros_like(x[:, :1]) + self.first, x], axis=1) + self.positions
+        return ops.concatenate([ops.zeros_like(x[:, :1]) + first, x], axis=1) + positions
 
 
 @keras.saving.register_keras_serializable("gfuse")
-class PatchMap(layers.Layer):
+class PatchMap(Formula):
     """The patch tokens of a sequence, as a square map."""
 
-    def call(self, x: Any) -> Any:
+    def formula(self, x: Any, *weights: Any) -> Any:
         side = math.isqrt(x.shape[1] - 1)
         return ops.reshape(x[:, 1:], (-1, side, side, WIDTH))
 
 
 @keras.saving.register_keras_serializable("gfuse")
-class Attend(layers.Layer):
+class Attend(Formula):
     """Multi-head attention between queries, keys and values that are already projected."""
 
-    def call(self, inputs: list[Any]) -> Any:
-        count = inputs[0].shape[1]
-        query, key, value = (ops.swapaxes(ops.reshape(x, (-1, count, HEADS, WIDTH // HEADS)), 1, 2) for x in inputs)
-        weights = ops.softmax(ops.matmul(query * (WIDTH // HEADS) ** -0.5, ops.swapaxes(key, 2, 3)))
-        return ops.reshape(ops.swapaxes(ops.matmul(weights, value), 1, 2), (-1, count, WIDTH))
+    def formula(self, x: Any, *weights: Any) -> Any:
+        count = x[0].shape[1]
+        query, key, value = (ops.swapaxes(ops.reshape(y, (-1, count, HEADS, WIDTH // HEADS)), 1, 2) for y in x)
+        attention = ops.softmax(ops.matmul(query * (WIDTH // HEADS) ** -0.5, ops.swapaxes(key, 2, 3)))
+        return ops.reshape(ops.swapaxes(ops.matmul(attention, value), 1, 2), (-1, count, WIDTH))
 
 
 @keras.saving.register_keras_serializable("gfuse")
-class LayerScale(layers.Layer):
+class LayerScale(Formula):
     def build(self, shape: tuple[int, ...]) -> None:
         self.factors = self.add_weight((WIDTH,), "ones", name="lambda1")
 
-    def call(self, x: Any) -> Any:
-        return x * self.factors
+    def formula(self, x: Any, *weights: Any) -> Any:
+        return x * weights[0]
 
 
 def dinov2_small(x: Tensor) -> Stages:

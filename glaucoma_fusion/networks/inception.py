@@ -6,6 +6,7 @@ from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu
 Kernel = int | tuple[int, int]
 Branch = list[tuple[int, Kernel]]  # filters and kernel of each convolution
 
+EPSILON = 1e-3  # of the batch normalisation
 MIXED_5B: list[Branch] = [[(96, 1)], [(48, 1), (64, 5)], [(64, 1), (96, 3), (96, 3)]]
 MIXED_6A: list[Branch] = [[(384, 3)], [(256, 1), (256, 3), (384, 3)]]
 MIXED_7A: list[Branch] = [[(256, 1), (384, 3)], [(256, 1), (288, 3)], [(256, 1), (288, 3), (320, 3)]]
@@ -15,19 +16,19 @@ BLOCK_8: list[Branch] = [[(192, 1)], [(192, 1), (224, (1, 3)), (256, (3, 1))]]
 
 
 def inception_resnet_v2(x: Tensor) -> Stages:
-    x = _unit(_unit(_unit(x, "conv2d_1a", 32, 3, 2, pad=0), "conv2d_2a", 32, 3, pad=0), "conv2d_2b", 64, 3)
-    stem = _unit(_unit(layers.MaxPooling2D(3, 2)(x), "conv2d_3b", 80, 1), "conv2d_4a", 192, 3, pad=0)
+    x = unit(unit(unit(x, "conv2d_1a", 32, 3, 2, pad=0), "conv2d_2a", 32, 3, pad=0), "conv2d_2b", 64, 3)
+    stem = unit(unit(layers.MaxPooling2D(3, 2)(x), "conv2d_3b", 80, 1), "conv2d_4a", 192, 3, pad=0)
     x = layers.MaxPooling2D(3, 2)(stem)
-    pooled = _unit(layers.AveragePooling2D(3, 1, "same")(x), "mixed_5b.branch3.1", 64, 1)
+    pooled = unit(layers.AveragePooling2D(3, 1, "same")(x), "mixed_5b.branch3.1", 64, 1)
     x = layers.Concatenate()([*_branches(x, "mixed_5b", MIXED_5B), pooled])
     fine = _repeat(x, "repeat", BLOCK_35, 10, 0.17)
     middle = _repeat(_reduce(fine, "mixed_6a", MIXED_6A), "repeat_1", BLOCK_17, 20, 0.1)
     cut = _residual(_repeat(_reduce(middle, "mixed_7a", MIXED_7A), "repeat_2", BLOCK_8, 9, 0.2), "block8", BLOCK_8, 1)
-    return Stages([stem, fine, middle, _unit(cut, "conv2d_7b", 1536, 1)], cut)
+    return Stages([stem, fine, middle, unit(cut, "conv2d_7b", 1536, 1)], cut)
 
 
-def _unit(x: Tensor, name: str, filters: int, kernel: Kernel, stride: int = 1, pad: int | None = None) -> Tensor:
-    return relu(norm(conv(x, f"{name}.conv", filters, kernel, stride, pad), f"{name}.bn", epsilon=1e-3))
+def unit(x: Tensor, name: str, filters: int, kernel: Kernel, stride: int = 1, pad: int | None = None) -> Tensor:
+    return relu(norm(conv(x, f"{name}.conv", filters, kernel, stride, pad), f"{name}.bn", EPSILON))
 
 
 def _branches(x: Tensor, name: str, branches: list[Branch], halve: bool = False) -> list[Tensor]:
@@ -35,9 +36,9 @@ def _branches(x: Tensor, name: str, branches: list[Branch], halve: bool = False)
     for number, branch in enumerate(branches):
         y = x
         for step, (filters, kernel) in enumerate(branch):
-            unit = f"{name}.branch{number}" + (f".{step}" if len(branch) > 1 else "")
+            layer = f"{name}.branch{number}" + (f".{step}" if len(branch) > 1 else "")
             stride, pad = (2, 0) if halve and step == len(branch) - 1 else (1, None)
-            y = _unit(y, unit, filters, kernel, stride, pad)
+            y = unit(y, layer, filters, kernel, stride, pad)
         outputs.append(y)
     return outputs
 

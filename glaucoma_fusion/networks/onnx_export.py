@@ -55,33 +55,43 @@ class _Writer:
     def weights(self, *variables: keras.Variable | None) -> list[str]:
         return [self.constant(variable.numpy()) for variable in variables if variable is not None]
 
+    def clip(self, x: str, least: float, most: float) -> str:
+        return self.node("Clip", x, self.constant(least), self.constant(most))
+
     def activate(self, x: str, function: Callable[..., Any]) -> str:
+        if function.__name__ == "relu6":
+            return self.clip(x, 0, 6)
         if function.__name__ == "silu":
             return self.node("Mul", x, self.node("Sigmoid", x))
         return x if function.__name__ == "linear" else self.node(ACTIVATIONS[function.__name__], x)
 
 
-def to_onnx(model: keras.Model, half: bool = False) -> bytes:
-    """Inputs and outputs are float32 and channels-last. `half` stores the kernels as float16."""
+def to_onnx(model: keras.Model, half: bool = False, named: bool = False) -> bytes:
+    """Inputs and outputs are float32 and channels-last, and `named` as in Keras. `half` stores kernels as float16."""
     writer = _Writer(half)
-    values: dict[int, str] = {}
-    inputs, outputs = [], []
+    inputs, outputs, starts = [], [], []
     for index, tensor in enumerate(model.inputs):
-        name = f"input{index}"
+        name = tensor.name if named else f"input{index}"
         inputs.append(_declare(name, tensor))
-        values[id(tensor)] = writer.node("Transpose", name, perm=TO_CHANNELS_FIRST) if tensor.ndim == 4 else name
+        starts.append(writer.node("Transpose", name, perm=TO_CHANNELS_FIRST) if tensor.ndim == 4 else name)
+    for tensor, name, title in zip(model.outputs, _layers(writer, model, *starts), model.output_names, strict=True):
+        name = writer.node("Transpose", name, perm=TO_CHANNELS_LAST) if tensor.ndim == 4 else name
+        if named:
+            writer.nodes.append(helper.make_node("Identity", [name], [title]))
+        outputs.append(_declare(title if named else name, tensor))
+    graph = helper.make_graph(writer.nodes, model.name, inputs, outputs, writer.constants)
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
+
+
+def _layers(w: _Writer, model: keras.Model, *inputs: str) -> list[str]:
+    values = {id(tensor): name for tensor, name in zip(model.inputs, inputs, strict=True)}
     for depth in sorted(model._nodes_by_depth, reverse=True):
         for call in model._nodes_by_depth[depth]:
             if not call.is_input:
                 arguments = [values[id(tensor)] for tensor in call.input_tensors]
-                values[id(call.outputs[0])] = LAYERS[type(call.operation).__name__](writer, call.operation, *arguments)
-    for tensor in model.outputs:
-        name = values[id(tensor)]
-        name = writer.node("Transpose", name, perm=TO_CHANNELS_LAST) if tensor.ndim == 4 else name
-        outputs.append(_declare(name, tensor))
-    graph = helper.make_graph(writer.nodes, model.name, inputs, outputs, writer.constants)
-    opsets = [helper.make_opsetid("", OPSET)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
+                values[id(call.outputs[0])] = LAYERS[type(call.operation).__name__](w, call.operation, *arguments)
+    return [values[id(tensor)] for tensor in model.outputs]
 
 
 def _declare(name: str, tensor: keras.KerasTensor) -> Any:
@@ -175,6 +185,26 @@ def _log_gate(w: _Writer, x: str) -> str:
     return w.node("Log", w.node("Add", w.node("Sigmoid", x), w.constant(1)))
 
 
+def _even_colour(w: _Writer, layer: Any, x: str) -> str:
+    def average(y: str) -> str:
+        return w.node("ReduceMean", w.node("ReduceMean", y, w.integers(2)), w.integers(3))
+
+    x = w.node("Sub", x, average(x))
+    deviation = w.node("Add", w.node("Sqrt", average(w.node("Mul", x, x))), w.constant(layer.FLOOR))
+    x = w.node("Mul", w.node("Div", x, deviation), w.constant(layer.CONTRAST))
+    return w.node("Round", w.clip(w.node("Add", x, w.constant(np.reshape(layer.MEAN, (3, 1, 1)))), 0, 255))
+
+
+def _shrink(w: _Writer, layer: Any, x: str) -> str:
+    return w.node("Round", w.node("MatMul", w.constant(layer.shares.T), w.node("MatMul", x, w.constant(layer.shares))))
+
+
+def _standardise(w: _Writer, layer: Any, x: str) -> str:
+    scaled = w.node("Div", w.node("Sub", x, w.constant(layer.mean)), w.constant(layer.deviation))
+    x = w.node("Where", w.node("IsNaN", x), w.constant(0), scaled)
+    return w.clip(x, -layer.limit, layer.limit) if layer.limit else x
+
+
 def _tokens(w: _Writer, layer: Any, x: str) -> str:
     x = w.node("Transpose", w.node("Reshape", x, w.integers(-1, WIDTH, layer.count)), perm=(0, 2, 1))
     offsets = layer.positions.numpy().copy()
@@ -209,7 +239,9 @@ LAYERS: dict[str, Callable[..., str]] = {
     "Dense": _dense,
     "DepthwiseConv2D": _conv,
     "Dropout": lambda w, layer, x: x,
+    "EvenColour": _even_colour,
     "Flatten": _flatten,
+    "Functional": lambda w, model, x: _layers(w, model, x)[0],
     "GlobalAveragePooling2D": _global_average,
     "LayerNormalization": lambda w, layer, x: w.node(
         "LayerNormalization", x, *w.weights(layer.gamma, layer.beta), epsilon=layer.epsilon
@@ -222,7 +254,9 @@ LAYERS: dict[str, Callable[..., str]] = {
     "PatchMap": _patch_map,
     "ReLU": lambda w, layer, x: w.node("Relu", x),
     "Rescaling": _rescale,
+    "Shrink": _shrink,
     "Smish": lambda w, layer, x: w.node("Mul", x, w.node("Tanh", _log_gate(w, x))),
+    "Standardise": _standardise,
     "Tokens": _tokens,
     "Trish": _trish,
     "UpSampling2D": _upsample,

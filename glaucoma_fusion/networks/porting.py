@@ -18,12 +18,14 @@ SUFFIXES = {
     "moving_variance": "running_var",
 }
 KERNEL_AXES = {4: (3, 2, 0, 1), 2: (1, 0)}  # Keras to PyTorch, by the kernel's rank
+DEPTHWISE_AXES = (2, 3, 0, 1)
 
 
 def _variables(layers: Iterable[keras.Layer]) -> Iterator[tuple[str, keras.Variable, tuple[int, ...]]]:
     for layer in layers:
         for variable in layer.weights:
             axes = KERNEL_AXES[variable.ndim] if variable.name == "kernel" else tuple(range(variable.ndim))
+            axes = DEPTHWISE_AXES if isinstance(layer, keras.layers.DepthwiseConv2D) else axes
             yield f"{layer.name}.{SUFFIXES.get(variable.name, variable.name)}", variable, axes
 
 

@@ -1,16 +1,17 @@
 """First weights for a backbone that has none published: it learns to give ResNet18's maps. No label is read."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
-from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.augmentation import change_camera, move
 from glaucoma_fusion.members.views import Frame, cut, even_colour, resize
 from glaucoma_fusion.networks.registry import BACKBONES
-from glaucoma_fusion.networks.weights import write_tensors
+from glaucoma_fusion.networks.weights import Tensors, write_tensors
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.runtime import Graph
 
@@ -18,6 +19,7 @@ STUDENT_SIDE = 131  # convolutions carry over to the full size, and small pictur
 TEACHER_STAGE, TEACHER_STRIDE = 3, 16
 BATCH = 12
 MAX_PHOTOGRAPHS = 500  # held in memory
+DISTILLED = [name for name, backbone in BACKBONES.items() if backbone.distilled]
 
 
 def distil(inputs: Paths, out: Path, name: str = "alexnet", steps: int = 1500, seed: int = 0) -> list[float]:
@@ -27,6 +29,8 @@ def distil(inputs: Paths, out: Path, name: str = "alexnet", steps: int = 1500, s
     from glaucoma_fusion.networks.porting import tensors_of
     from glaucoma_fusion.networks.trunk import build_stages, pretrained_stages
 
+    if name not in DISTILLED:
+        raise UsageError(f"only {' and '.join(DISTILLED)} can be distilled, not {name!r}")
     if out.exists():
         raise GfuseError(f"{out} exists already. Give --out a new file.")
     paths = [sample.path for sample in load_inputs(inputs)]
@@ -45,16 +49,38 @@ def distil(inputs: Paths, out: Path, name: str = "alexnet", steps: int = 1500, s
 
     sample = draw(8 * BATCH)[1]
     mean, deviation = sample.mean((0, 1, 2)), sample.std((0, 1, 2)) + 0.1 * sample.std()
-    student = keras.Model(image, layers.Conv2D(len(mean), 1, kernel_initializer="zeros")(stages.maps[-1]))
+    network = keras.Model(image, stages.maps[-1])
+    # A network without batch normalisation learns with it, in far fewer steps. It is folded into the weights after.
+    plain = [layer for layer in network.layers if isinstance(layer, layers.Conv2D) and layer.use_bias]
+    norms = {layer.name: layers.BatchNormalization(momentum=0.9) for layer in plain}
+
+    def normalised(layer: keras.Layer, *arguments: Any, **options: Any) -> Any:
+        output = layer(*arguments, **options)
+        return norms[layer.name](output) if layer.name in norms else output
+
+    learner = keras.models.clone_model(network, clone_function=lambda layer: layer, call_function=normalised)
+    student = keras.Model(learner.input, layers.Conv2D(len(mean), 1, kernel_initializer="zeros")(learner.output))
     student.compile(keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(2e-3, steps)), "mse")
     losses = []
     for _ in track(range(steps), f"distilling {name}", steps):
         patches, targets = draw(BATCH)
         student.reset_metrics()
         losses.append(float(student.train_on_batch(patches, (targets - mean) / deviation)))
-    tensors = tensors_of(keras.Model(image, stages.maps[-1]).layers)
+    tensors = tensors_of(network.layers)
+    for layer_name, norm in norms.items():
+        tensors |= folded(layer_name, tensors, norm)
     write_tensors(out, {key: t.astype(np.float16) if t.ndim == 4 else t for key, t in tensors.items()})
     return losses
+
+
+def folded(name: str, tensors: Tensors, norm: Any) -> Tensors:
+    """The weights with which the convolution `name` alone does what it did with the normalisation after it."""
+    gamma, beta, mean, variance = norm.get_weights()
+    factor = gamma / np.sqrt(variance + norm.epsilon)
+    return {
+        f"{name}.weight": tensors[f"{name}.weight"] * factor[:, None, None, None],
+        f"{name}.bias": (tensors[f"{name}.bias"] - mean) * factor + beta,
+    }
 
 
 def _patch(pixels: np.ndarray, generator: np.random.Generator) -> np.ndarray:

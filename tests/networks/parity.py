@@ -1,4 +1,7 @@
-"""What the ports are compared on. `make parity` runs this file with PyTorch, and writes the reference outputs."""
+"""What the ports are compared on. `make parity` runs this file with PyTorch, and writes the reference outputs.
+
+Names of backbones as arguments limit it to those.
+"""
 
 import sys
 import zlib
@@ -6,6 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from glaucoma_fusion.networks.registry import BACKBONES
+
+ORIGINALS = {**{name: b.hub for name, b in BACKBONES.items() if b.hub}, "squeezenet": "torchvision/squeezenet1_1"}
 REFERENCE = Path(__file__).parent / "reference"
 KEPT = 512  # values of each map
 
@@ -31,20 +37,23 @@ def excerpt(channels_last):
 def main():
     import timm
     import torch
+    import torchvision
     import transformers
     from safetensors.torch import load_file
 
-    from glaucoma_fusion.networks.registry import BACKBONES
     from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
 
-    for backbone in (backbone for backbone in BACKBONES.values() if backbone.hub):
-        publisher, name = backbone.hub.split("/")
-        if publisher == "timm":
+    for backbone in (BACKBONES[name] for name in sys.argv[1:] or ORIGINALS):
+        publisher, name = ORIGINALS[backbone.name].split("/")
+        mean, deviation = timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
+        if publisher == "torchvision":
+            model = torchvision.models.get_model(name).eval()
+            model.forward_features = model.features.forward
+        elif publisher == "timm":
             model = timm.create_model(name).eval()
             mean, deviation = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
         else:
             model = transformers.AutoModel.from_pretrained(backbone.hub, revision=backbone.revision).eval()
-            mean, deviation = timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
         image = torch.tensor((seeded_image(backbone.size) / 255 - mean) / deviation).float().permute(0, 3, 1, 2)
 
         def last_map(model=model, image=image):
@@ -55,13 +64,15 @@ def main():
 
         outputs = {}
         try:
-            published = load_file(resolve(backbone).path)
             if publisher == "timm":
-                model.load_state_dict(published)
-            outputs["published"] = last_map()
+                # Inception-v3's file also holds its auxiliary classifier.
+                published = load_file(resolve(backbone).path)
+                model.load_state_dict({n: t for n, t in published.items() if not n.startswith("AuxLogits")})
+            if backbone.hub:
+                outputs["published"] = last_map()
         except WeightsUnavailable as error:
             print(f"{backbone.name}: seeded weights only. {error}", file=sys.stderr)
-        if publisher == "timm":  # transformers renames weights as it loads them, so seeds by name would not match
+        if publisher != "facebook":  # transformers renames weights as it loads them, so seeds by name would not match
             state = model.state_dict()
             model.load_state_dict({n: torch.tensor(seeded_tensor(n, tuple(t.shape))) for n, t in state.items()})
             outputs["seeded"] = last_map()

@@ -1,8 +1,11 @@
+import math
+
 import numpy as np
 import pytest
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import BACKBONES
@@ -10,7 +13,7 @@ from glaucoma_fusion.networks.trunk import build_stages
 from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
 from glaucoma_fusion.runtime import Graph
 
-from .parity import REFERENCE, excerpt, seeded_image, seeded_tensor
+from .parity import ORIGINALS, REFERENCE, excerpt, seeded_image, seeded_tensor
 
 
 def trunk(name, size=None):
@@ -22,21 +25,37 @@ def relative_error(ours, theirs):
     return np.abs(ours - theirs).max() / np.abs(theirs).max()
 
 
-@pytest.mark.parametrize("name", [name for name, backbone in BACKBONES.items() if backbone.hub])
-def test_port_gives_the_features_of_the_pytorch_original_in_keras_and_onnx(name):
-    model = trunk(name)
-    image = seeded_image(BACKBONES[name].size)
+def reference_weights(name, model):
+    """The published weights where they can be had, or else seeded ones, with the original's output for them."""
     references = dict(np.load(REFERENCE / f"{name}.npz"))
-    if "seeded" in references:
-        assign(model.layers, {n: seeded_tensor(n, t.shape) for n, t in tensors_of(model.layers).items()}, "seeds")
-        assert relative_error(excerpt(model(image)), references["seeded"]) < 1e-3
     if "published" in references:
         try:
-            assign(model.layers, resolve(BACKBONES[name]).tensors(), name)
+            return resolve(BACKBONES[name]).tensors(), references["published"]
         except WeightsUnavailable as error:
-            pytest.skip(str(error))
-        assert relative_error(excerpt(model(image)), references["published"]) < 1e-3
-    assert relative_error(Graph(to_onnx(model))(image)[0], np.asarray(model(image))) < 1e-4
+            if "seeded" not in references:
+                pytest.skip(str(error))
+    return {n: seeded_tensor(n, t.shape) for n, t in tensors_of(model.layers).items()}, references["seeded"]
+
+
+def parameters(model):
+    return sum(math.prod(variable.shape) for variable in model.trainable_weights)
+
+
+@pytest.mark.parametrize("name", ORIGINALS)
+def test_port_gives_the_features_of_the_pytorch_original_in_keras_and_onnx(name):
+    model = trunk(name)
+    assert parameters(model) == BACKBONES[name].parameters
+    tensors, expected = reference_weights(name, model)
+    assign(model.layers, tensors, name)
+    image = seeded_image(BACKBONES[name].size)
+    features = np.asarray(model(image))
+    assert relative_error(excerpt(features), expected) < 1e-3
+    assert relative_error(Graph(to_onnx(model))(image)[0], features) < 1e-4
+
+
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ORIGINALS])
+def test_network_without_an_original_has_the_listed_number_of_parameters(name):
+    assert parameters(build_classifier(BACKBONES[name], 2).trunk) == BACKBONES[name].parameters
 
 
 @pytest.mark.parametrize(
