@@ -15,8 +15,9 @@ from glaucoma_fusion.training.gravity import search
 from glaucoma_fusion.training.jobs import Fit, Job
 
 AGENTS = 30
-STEPS = 300
-SPREAD = 0.1  # of the agents' first weights around the pre-trained ones
+STEPS = 600
+DECAY = 2  # slow: with over a thousand weights, the swarm is still travelling when it stops
+SPREAD = 0.05  # of the agents' first weights around the pre-trained ones
 PENALTY = 1.0  # on the squared distance from the pre-trained weights, against the summed loss
 HEAD_FREEDOM = 0.1
 BACKPROP_STEPS = 200
@@ -66,7 +67,7 @@ def _forward(inputs: np.ndarray, layers: list[Layer]) -> tuple[list[np.ndarray],
 def _by_gravity(objective: Objective, generator: np.random.Generator) -> np.ndarray:
     agents = generator.normal(0, SPREAD, (AGENTS, objective.size))
     agents[0] = 0  # so that the search cannot end worse than it began
-    return search(objective.cost, agents, STEPS, generator)
+    return search(objective.cost, agents, STEPS, generator, DECAY)
 
 
 def _by_backprop(objective: Objective, generator: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-DECAY = 6  # gravity falls to exp(-DECAY) of its first strength
 BETA = 0.6  # of the fractional memory
 PATIENCE = 10  # steps in a row without a gain, after which an agent has stalled
 
@@ -25,9 +24,16 @@ def pulls(agents: np.ndarray, mass: np.ndarray) -> np.ndarray:
 
 
 def search(
-    cost_of: Callable[[np.ndarray], np.ndarray], agents: np.ndarray, steps: int, generator: np.random.Generator
+    cost_of: Callable[[np.ndarray], np.ndarray],
+    agents: np.ndarray,
+    steps: int,
+    generator: np.random.Generator,
+    decay: float = 6,
 ) -> np.ndarray:
-    """The best point that any agent visits. `agents` is (agents, dimensions), and `cost_of` gives a cost for each."""
+    """The best point that any agent visits. `agents` is (agents, dimensions), and `cost_of` gives a cost for each.
+
+    Gravity falls to exp(-`decay`) of its first strength.
+    """
     # A pull is at most 1 long, so gravity starts at the swarm's own radius.
     gravity = np.linalg.norm(agents - agents.mean(axis=0), axis=1).mean()
     velocity, before = np.zeros_like(agents), agents
@@ -37,7 +43,7 @@ def search(
         # As the search goes on, only ever fewer of the heaviest agents pull.
         mass = masses(costs)
         mass[np.argsort(costs)[max(round(len(agents) * (1 - step / steps)), 2) :]] = 0
-        acceleration = gravity * np.exp(-DECAY * step / steps) * pulls(agents, mass / mass.sum())
+        acceleration = gravity * np.exp(-decay * step / steps) * pulls(agents, mass / mass.sum())
         velocity = generator.random(agents.shape) * velocity + acceleration
         remembers = stalled >= PATIENCE
         moved = np.where(remembers[:, None], BETA * agents + BETA / 2 * before, agents + velocity)

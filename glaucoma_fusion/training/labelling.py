@@ -64,7 +64,7 @@ def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
     if measured := sum(sample.image in cdr and not sample.disc_mask for sample in asked):
         notes.append(
             f"The stages of {counted(measured, 'image')} without masks are model-labelled: they come from gfuse's own "
-            "measurement of the CDR. A clinical member would read the same CDR, and is left out."
+            "measurement of the CDR. The members clinical and dbn would read the same CDR, and are left out."
         )
     if discless := unstaged - unreadable.keys():
         names = ", ".join(sorted(discless))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.training.tuning import Paper
 
 # Rough seconds of one core for each training row of a job, and a tuned step's cost in frozen passes.
-ROW_SECONDS = {CLINICAL: 1e-4, DBN: 5e-3}
+ROW_SECONDS = {CLINICAL: 1e-4, DBN: 8e-3}
 HEAD_ROW_SECONDS = 2e-3
 TUNED_STEP = 0.3
 

@@ -133,9 +133,9 @@ def test_stages_come_from_the_masks_and_are_learned_as_a_ratio(eyes, tmp_path):
     assert metrics["fusion"]["accuracy"] > 0.7
 
 
-def test_stages_without_masks_are_called_a_models_and_the_clinical_member_sits_out(eyes, tmp_path):
+def test_stages_without_masks_are_called_a_models_and_those_that_read_the_cdr_sit_out(eyes, tmp_path):
     data = table(tmp_path / "t.csv", ("image", "label"), [(sample.path, sample.label) for sample in load_data(eyes)[0]])
-    plan = make_plan(data, Settings(task="stages", models=("alexnet", "clinical"), folds=2), "cpu", {})
+    plan = make_plan(data, Settings(task="stages", models=("alexnet", "clinical", "dbn"), folds=2), "cpu", {})
     assert [seat.name for seat in plan.seats] == ["alexnet"]
     assert any("model-labelled" in note for note in plan.notes)
 
