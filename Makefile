@@ -6,7 +6,7 @@ MODELS ?= resnet50,alexnet,clinical
 DEMO_DATA := $(or $(DATA),$(DEMO)/synthetic-eyes)
 DEMO_RUN := $(DEMO)/run-$(shell echo "$(abspath $(DEMO_DATA)) $(MODELS)" | cksum | cut -d' ' -f1)
 
-.PHONY: setup test lint demo lock parity ready
+.PHONY: setup test lint demo lock parity ready bench gpu-check
 
 setup: $(READY)
 
@@ -43,6 +43,14 @@ parity: $(READY)
 	.venv-parity/bin/pip install --quiet torch torchvision timm transformers
 	PYTHONPATH=. .venv-parity/bin/python tests/networks/parity.py
 	$(BIN)/pytest tests/networks
+
+# DATA is ACRIMA. timm is timed too once `make parity` has made its environment.
+bench: $(READY)
+	$(BIN)/python -m benchmarks "$(or $(DATA),../shared/data/acrima)" $(OPTIONS)
+
+gpu-check: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[gpu]'
+	$(BIN)/python -m benchmarks.gpu_check $(if $(DATA),--data "$(DATA)") $(OPTIONS)
 
 # DATA holds acrima, drishti, odir and hrf. Only what was learned is shipped: no image, thumbnail or label.
 ready: $(READY)

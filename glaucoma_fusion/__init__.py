@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.report.fusing import fuse as fuse
     from glaucoma_fusion.report.page import write_report as write_report
     from glaucoma_fusion.sharing import share as share
+    from glaucoma_fusion.study.running import estimate_study as estimate_study
     from glaucoma_fusion.study.running import run_study as run_study
     from glaucoma_fusion.training.distillation import distil as distil
     from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
@@ -43,6 +44,7 @@ _MODULES = {
     "clear_cache": "cache",
     "distil": "training.distillation",
     "estimate_paper": "training.fitting",
+    "estimate_study": "study.running",
     "evaluate": "evaluation",
     "explain_images": "explain.explaining",
     "export": "exporting",

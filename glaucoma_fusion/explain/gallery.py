@@ -58,16 +58,15 @@ def by_urgency(cards: Sequence[Card], classes: Sequence[str]) -> list[int]:
 
 
 def write_gallery(shelf: Shelf, inputs: Sequence[Sample], rows: Sequence[tuple[Card, Mapping[str, Path]]]) -> Path:
-    import jinja2
+    from glaucoma_fusion.report.templates import template
 
     mark = hashlib.sha256(b"\0".join(os.fsencode(sample.path.resolve()) for sample in inputs)).hexdigest()
-    loader = jinja2.PackageLoader("glaucoma_fusion.explain", ".")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     counts = Counter(card.answer.prediction or "without a diagnosis" for card, _ in rows)
     page = shelf.page(mark)
-    template = environment.get_template("gallery.html.j2")
     write_text(
         page,
-        template.render(rows=rows, counts=counts, mark=mark, titles=TITLES, wording=wording, is_healthy=is_healthy),
+        template("explain/gallery.html.j2").render(
+            rows=rows, counts=counts, mark=mark, titles=TITLES, wording=wording, is_healthy=is_healthy
+        ),
     )
     return page

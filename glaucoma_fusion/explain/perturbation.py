@@ -25,13 +25,13 @@ def affordable_samples(networks: Iterable[NetworkMember]) -> int:
     return min(max(BUDGET_MS // max(cost, 1), FEWEST_SAMPLES), MOST_SAMPLES)
 
 
-def _windows_across(samples: int) -> int:
+def windows_across(samples: int) -> int:
     return math.isqrt(int(samples * OCCLUSION_SHARE))
 
 
 def occlusion(subject: Subject, samples: int) -> np.ndarray:
     """The fall of the score under a sliding square, which overlaps its neighbours by half."""
-    across, side = _windows_across(samples), len(subject.crop)
+    across, side = windows_across(samples), len(subject.crop)
     edges = np.linspace(0, side, across + 2).round().astype(int)
     whole = subject.scores([subject.crop])[0]
     falls = np.zeros((across + 1, across + 1))
@@ -50,7 +50,7 @@ def lime(subject: Subject, samples: int, seed: int) -> np.ndarray:
     from lime.lime_image import LimeImageExplainer
     from skimage.segmentation import slic
 
-    draws = samples - _windows_across(samples) ** 2
+    draws = samples - windows_across(samples) ** 2
     count = min(draws // SAMPLES_PER_SUPERPIXEL, 100)
     superpixels = slic(subject.crop, n_segments=count, compactness=20, sigma=2, start_label=0)
     with contextlib.redirect_stderr(io.StringIO()):  # lime's progress bar has no switch

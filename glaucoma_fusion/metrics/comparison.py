@@ -37,7 +37,7 @@ def compare_with_best(
             gains = (ours.prediction == ours.truth).astype(int) - (theirs.prediction == theirs.truth)
             p_value = sign_flip_test(np.bincount(ours.patients, gains).astype(int))
         else:
-            p_value = _bootstrap_test(lead[1:])
+            p_value = bootstrap_test(lead[1:])
         comparison[metric] = {"member": best, "difference": plain(lead[0]), "ci": interval(lead), "p_value": p_value}
     return comparison
 
@@ -54,6 +54,6 @@ def sign_flip_test(gains: np.ndarray) -> float:
     return min(float(chances[np.abs(totals) >= abs(gains.sum())].sum()), 1.0)
 
 
-def _bootstrap_test(leads: np.ndarray) -> float:
+def bootstrap_test(leads: np.ndarray) -> float:
     leads = leads[~np.isnan(leads)]
     return min(2 * (1 + int(min((leads <= 0).sum(), (leads >= 0).sum()))) / (1 + len(leads)), 1.0)

@@ -39,7 +39,7 @@ def draw_figures(metrics: Json, exhibits: Json, histories: Mapping[str, Sequence
     # The viewer sets the text in its own fonts, so it does not matter if Matplotlib's lacks a character.
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        return {name: _svg(figure) for name, figure in _figures(metrics, exhibits, histories)}
+        return {name: svg_text(figure) for name, figure in _figures(metrics, exhibits, histories)}
 
 
 def _figures(metrics: Json, exhibits: Json, histories: Mapping[str, Sequence[Json]]) -> Iterator[tuple[str, Figure]]:
@@ -169,7 +169,7 @@ def _short(name: str) -> str:
     return printable(name if len(name) <= LONGEST_NAME else f"{name[:12]}…{name[13 - LONGEST_NAME :]}")
 
 
-def _svg(figure: Figure) -> str:
+def svg_text(figure: Figure) -> str:
     stream = io.StringIO()
     figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
     return stream.getvalue()

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -14,9 +13,18 @@ from glaucoma_fusion.progress import duration
 from glaucoma_fusion.report import tables, wording
 from glaucoma_fusion.report.exhibits import EXHIBITS_FILE
 from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.report.templates import template
 from glaucoma_fusion.storage import read_json, write_text
 
 FUSE_FILE = "fuse.json"
+VOCABULARY = {
+    "tables": tables,
+    "wording": wording,
+    "counted": counted,
+    "duration": duration,
+    "HEADLINE": HEADLINE,
+    "METRICS": METRICS,
+}
 
 
 def write_report(folder: Path | str) -> Path:
@@ -48,7 +56,8 @@ def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str,
     trained = read_optional(folder / "run.json")
     run = trained or evaluation.get("run") or fusion.get("run") or {}
     record = evaluation or run
-    return _template().render(
+    return template("report/page.html.j2").render(
+        VOCABULARY,
         kind=_kind(metrics, evaluation, run),
         sources=[source for source in record.get("data", {}).get("sources", ()) if source],
         metrics=metrics,
@@ -87,18 +96,3 @@ def _histories(folder: Path, metrics: Json) -> dict[str, Json]:
 
 def read_optional(path: Path) -> Json:
     return read_json(path) if path.is_file() else {}
-
-
-@cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("glaucoma_fusion.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(
-        tables=tables, wording=wording, counted=counted, duration=duration, HEADLINE=HEADLINE, METRICS=METRICS
-    )
-    return environment.get_template("page.html.j2")

@@ -13,15 +13,15 @@ KEY_METRICS = (*HEADLINE, "sensitivity_at_95_specificity", "quadratic_kappa", "e
 
 def results_text(metrics: Json) -> str:
     """Members against the fusion, the rules side by side, and the fusion with its intervals. Without the notes."""
-    blocks = [_aligned(tables.members_table(metrics)), _aligned(tables.rules_table(metrics))]
+    blocks = [aligned(tables.members_table(metrics)), aligned(tables.rules_table(metrics))]
     if "source" in metrics["subgroups"]:
-        blocks.append(_aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
-    blocks.append(_aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))
+        blocks.append(aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
+    blocks.append(aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))
     blocks.append("\n".join(map(printable, [wording.scope(metrics), *wording.comparisons(metrics)])))
     return "\n\n".join(blocks)
 
 
-def _aligned(table: Table, intervals: bool = False) -> str:
+def aligned(table: Table, intervals: bool = False) -> str:
     rows = [[SHORT_TITLES.get(title, title) for title in table.header]]
     rows += [[line.name, *(str(cell) if intervals else cell.text for cell in line.cells)] for line in table.lines]
     rows = [[printable(text) for text in row] for row in rows]

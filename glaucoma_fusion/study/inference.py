@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from glaucoma_fusion.metrics.bootstrap import TAIL, interval, never_certain
-from glaucoma_fusion.metrics.comparison import _bootstrap_test
+from glaucoma_fusion.metrics.comparison import bootstrap_test
 
 NO_SPREAD = 1e-12
 
@@ -41,7 +41,7 @@ def bootstrap(resampled: np.ndarray) -> Inference:
     values = np.take_along_axis(resampled, drawn, axis=0).mean(axis=0)
     if np.isnan(values[0]):
         return Inference(None, None)
-    return Inference(never_certain(interval(values), None), _bootstrap_test(values[1:]))
+    return Inference(never_certain(interval(values), None), bootstrap_test(values[1:]))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -2,13 +2,13 @@
 
 import base64
 
-import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from glaucoma_fusion.report.figures import COLOURS, FAINT, INK, STYLE, _svg
+from glaucoma_fusion.report.figures import COLOURS, FAINT, INK, STYLE, svg_text
 from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.report.templates import template
 from glaucoma_fusion.study import tables
 from glaucoma_fusion.study.config import TITLES, spelled
 
@@ -17,20 +17,9 @@ PANEL, GAP, ROW, LETTER, MARGIN = 1.9, 0.35, 0.24, 0.066, 0.35  # inches
 
 
 def render(results: Json) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(f"glaucoma_fusion.{name}", ".") for name in ("study", "report")]
-        ),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     with matplotlib.rc_context(STYLE):
-        boxes = base64.b64encode(_svg(box_plots(results)).encode()).decode()
-    return environment.get_template("study.html.j2").render(
-        results=results, tables=tables, spelled=spelled, boxes=boxes
-    )
+        boxes = base64.b64encode(svg_text(box_plots(results)).encode()).decode()
+    return template("study/study.html.j2").render(results=results, tables=tables, spelled=spelled, boxes=boxes)
 
 
 def box_plots(results: Json) -> Figure:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.report.tables import DECIMALS, UNDEFINED, Cell, Json, Line, Table, cell, number
-from glaucoma_fusion.report.terminal import _aligned
+from glaucoma_fusion.report.terminal import aligned
 from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES
 
 ALPHA = 0.05
@@ -85,9 +85,9 @@ def verdict(results: Json) -> str:
 
 def results_text(results: Json) -> str:
     metrics = list(dict.fromkeys([results["metric"], "accuracy", "auc", "loss"]))
-    blocks = [_aligned(scores_table(results, metrics), intervals=True)]
+    blocks = [aligned(scores_table(results, metrics), intervals=True)]
     if results["against_baseline"]:
-        blocks.append(_aligned(tests_table(results, "baseline"), intervals=True))
+        blocks.append(aligned(tests_table(results, "baseline"), intervals=True))
     method = {"corrected_t": "Nadeau and Bengio's corrected t", "bootstrap": "a bootstrap of patients"}
     sentences = [scope(results), f"95% intervals and tests are by {method[results['method']]}.", verdict(results)]
     return "\n\n".join([*blocks, "\n".join(filter(None, sentences))])

@@ -1,0 +1,1 @@
+"""`make bench` and `make gpu-check`. Not part of the installed package."""
