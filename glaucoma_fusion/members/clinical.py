@@ -16,7 +16,11 @@ GEOMETRY = ("cdr_vertical", "cdr_area", "cdr_horizontal", "rim_inferior", "rim_s
 UNUSED = ("nasal", "temporal", "isnt_holds", "confidence", "cdr_soft")
 APPEARANCE = tuple(name for name in NAMES if name not in GEOMETRY and not name.endswith(UNUSED))
 # Geometry holds from one camera to the next and appearance does not, so appearance is penalised harder.
-TRUST = {**dict.fromkeys(GEOMETRY, 1.0), **dict.fromkeys(APPEARANCE, 0.25), "age": 0.5, "female": 0.5}
+TRUST = {
+    **dict.fromkeys(GEOMETRY, 1.0),
+    **{name: 0.1 if name.startswith(("texture", "intensity")) else 0.25 for name in APPEARANCE},
+    **dict.fromkeys(("rnfl_inferior", "rnfl_superior", "age", "female"), 0.5),
+}
 FEATURES = tuple(TRUST)
 
 
