@@ -34,9 +34,12 @@ def measuring_run(tmp_path_factory, other_eyes, gfuse):
     return run
 
 
-@pytest.fixture(scope="module")
-def own_layers_run(tmp_path_factory, other_eyes, gfuse):
-    """Both networks have layers that Keras lacks."""
+@pytest.fixture
+def own_layers_run(tmp_path_factory, other_eyes, gfuse, monkeypatch):
+    """Both networks have layers that Keras lacks. The transformer is cut short, and so kept out of the shared cache."""
+    monkeypatch.setattr("glaucoma_fusion.networks.dinov2.DEPTH", 2)
+    monkeypatch.setattr("glaucoma_fusion.networks.dinov2.MAPS_AFTER", (1,))
+    monkeypatch.setenv("GFUSE_CACHE", str(tmp_path_factory.mktemp("cache")))
     run = tmp_path_factory.mktemp("runs") / "own"
     options = "--models dinov2_small,cnn6 --activation trish_trainable --recipe quick --epochs 1 --view field --folds 2"
     gfuse("train", other_eyes, "--out", run, *options.split())
@@ -72,8 +75,8 @@ def test_exports_give_the_members_probabilities_without_gfuse(
         np.testing.assert_allclose(np.load(path), [probabilities] * 2, atol=2e-3, err_msg=path.stem)
 
 
-def test_export_replaces_an_earlier_export_and_nothing_else(quick_run, measuring_run, tmp_path):
-    export(quick_run, tmp_path)
+def test_export_replaces_an_earlier_export_and_nothing_else(quick_run, measuring_run, tmp_path, gfuse):
+    assert gfuse("export", quick_run, "--out", tmp_path).stdout.strip() == str(tmp_path)
     (tmp_path / "dbn.onnx").write_text("mine")
     with pytest.raises(GfuseError, match=r"dbn\.onnx is not from gfuse export"):
         export(measuring_run, tmp_path)

@@ -2,9 +2,6 @@ import json
 import subprocess
 import sys
 
-from click.testing import CliRunner
-
-from glaucoma_fusion.cli.models import command
 from glaucoma_fusion.training.settings import MEMBERS
 
 
@@ -15,8 +12,8 @@ def test_models_lists_every_member_without_importing_keras():
     assert tuple(line.split()[0] for line in result.stdout.splitlines()[1:]) == MEMBERS
 
 
-def test_json_tells_size_weights_and_licence():
-    listed = {entry["name"]: entry for entry in json.loads(CliRunner().invoke(command, ["--json"]).stdout)}
+def test_json_tells_size_weights_and_licence(gfuse):
+    listed = {entry["name"]: entry for entry in json.loads(gfuse("models", "--json").stdout)}
     # timm gives 25,557,032 parameters for ResNet50 with its 1,000 classes.
     assert listed["resnet50"]["parameters"] == 25_557_032 - 1000 * 2049
     assert (listed["resnet50"]["size"], listed["resnet50"]["licence"]) == (224, "Apache-2.0")
