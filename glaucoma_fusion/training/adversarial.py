@@ -81,13 +81,14 @@ class Contest(Descent):
         both = keras.Model(classifier.model.input, layers.Concatenate()([classifier.model.output, realness]))
         super().__init__(both, feed, schedule, discriminator_loss, accuracy)
         self.classifier = classifier.model
+        self._first_sizes = []  # all its batches have one size
         self._outside = outside
         self._forger = Forger(classifier, schedule.learning_rate) if gan else None
         if self._forger:
             self.remember(self._forger.variables)
 
-    def begin(self, job: Job) -> None:
-        super().begin(job)
+    def begin(self, lesson: Lesson, job: Job) -> None:
+        super().begin(lesson, job)
         self._own, self._others = np.union1d(job.rows, job.unlabelled), job.outside
         self._chance = job.generator().spawn(1)[0]
 

@@ -42,14 +42,19 @@ class Descent:
         optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
         optimizer.build(model.trainable_variables)
         model.compile(optimizer, loss or keras.losses.CategoricalCrossentropy(from_logits=True), metrics=[accuracy])
+        self._first_sizes = [] if model.jit_compile else [1, 2]
         self._start: list[tuple[keras.Variable, np.ndarray]] = []
         self.remember((*model.variables, *optimizer.variables))
 
     def remember(self, variables: Iterable[keras.Variable]) -> None:
         self._start += [(variable, variable.numpy()) for variable in variables]
 
-    def begin(self, job: Job) -> None:
+    def begin(self, lesson: Lesson, job: Job) -> None:
         """Go back to the remembered values, so that no job depends on the one before."""
+        # TensorFlow keeps one graph for the first batch size that it meets and another for all the rest, and the two
+        # round differently. So which size comes first must not be left to the order of the jobs.
+        while self._first_sizes:
+            self.step(lesson, np.zeros(self._first_sizes.pop(0), int), job.generator())
         for variable, value in self._start:
             variable.assign(value)
 
@@ -89,15 +94,16 @@ class Descent:
 
     def estimate(self, lesson: Lesson, jobs: Sequence[Job]) -> float:
         """Seconds for the training steps of `jobs`, from a few timed ones of the first, whose `lesson` this is."""
-        self.begin(jobs[0])
-        generator, seconds = jobs[0].generator(), []
+        start = time.monotonic()
+        self.begin(lesson, jobs[0])
+        setup, generator, seconds = time.monotonic() - start, jobs[0].generator(), []
         batch = next(self._batches(len(lesson.rows), self.steps_per_epoch(jobs[0]), generator))
         for _ in range(TIMED_STEPS + 1):
             start = time.monotonic()
             self.step(lesson, batch, generator)
             seconds.append(time.monotonic() - start)
         steps = sum(map(self.steps_per_epoch, jobs)) * self._schedule.epochs
-        return seconds[0] + float(np.median(seconds[1:])) * steps  # the first step also traces the model
+        return setup + seconds[0] + float(np.median(seconds[1:])) * steps  # the first step may trace the model
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))

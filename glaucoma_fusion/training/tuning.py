@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.head import Targets, stage_logits
 from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.members.views import View
 from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.porting import assign, tensors_of
+from glaucoma_fusion.training.activations import FLOAT16_MAX
 from glaucoma_fusion.training.descent import Descent, Lesson
 from glaucoma_fusion.training.jobs import Fit, Job
 from glaucoma_fusion.training.linear import Quick
@@ -37,16 +39,22 @@ class Tuned(Quick):
         variants = generator.integers(self.variants, size=len(rows)) if generator else np.zeros_like(rows)
         cut, *earlier = self._tail.inputs
         pools = np.split(self._features[variants, rows], np.cumsum([pool.shape[1] for pool in earlier]), axis=1)
-        return [self._activations.cuts(rows, variants).reshape(-1, *cut.shape[1:]), *pools[:-1]]
+        cuts = self._activations.cuts(rows, variants)
+        if cuts.max() >= FLOAT16_MAX:
+            raise GfuseError(
+                f"From these weights, the activations of {self._network.backbone.name} are too large for the cache "
+                "that --recipe tuned learns from. Use --recipe quick or paper."
+            )
+        return [cuts.reshape(-1, *cut.shape[1:]), *pools[:-1]]
 
     def fit(self, job: Job) -> Fit:
         head, targets = self._head(job), self._targets[job.rows]
-        self._descent.begin(job)
-        assign(self._network.classifier.head, head.tensors(), "the quick solution")
         if targets.cdr is None:
             lesson = Lesson(job.rows, np.eye(targets.classes)[targets.labels], targets.weights())
         else:
             lesson = Lesson(job.rows, softmax(stage_logits(targets.cdr)), np.ones(len(job.rows)))
+        self._descent.begin(lesson, job)
+        assign(self._network.classifier.head, head.tensors(), "the quick solution")
         truth = self._targets.labels[job.held_out]
         fit = self._descent.fit(lesson, job, truth)
         return replace(fit, tensors={**self._own_weights(job), **head.tensors(), **tensors_of(self._tail.layers)})
@@ -64,9 +72,9 @@ class Paper:
         return Lesson(job.rows, np.eye(targets.classes)[targets.labels], weights)
 
     def fit(self, job: Job) -> Fit:
-        self._descent.begin(job)
-        truth = self._targets.labels[job.held_out]
-        fit = self._descent.fit(self._lesson(job), job, truth)
+        lesson = self._lesson(job)
+        self._descent.begin(lesson, job)
+        fit = self._descent.fit(lesson, job, self._targets.labels[job.held_out])
         if job.fold is not None:
             return fit
         familiar = np.array([np.inf], np.float32)

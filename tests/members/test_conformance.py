@@ -25,7 +25,7 @@ def settings_for(name):
     try:
         resolve(BACKBONES[name])
     except WeightsUnavailable:
-        return Settings(models=(name, "clinical"), folds=2, weights={name: "none"})
+        return Settings(models=(name, "clinical"), recipe="quick", folds=2, weights={name: "none"})
     return Settings(models=(name, "clinical"), folds=2)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 from glaucoma_fusion import Predictor, Settings, load_data, predict, train
 from glaucoma_fusion.data.phantom import write_phantoms
@@ -109,6 +109,13 @@ def test_vgg19_trains_from_random_weights_and_from_a_file_that_the_run_then_need
     (random_answer,), (file_answer,) = predict(image, tmp_path / "random"), predict(image, tmp_path / "file")
     assert random_answer.status == "ok"
     assert file_answer.members == random_answer.members
+
+
+def test_tuned_refuses_activations_that_its_cache_would_clip(gfuse, other_eyes, tmp_path):
+    tensors = resolve(BACKBONES["alexnet"]).tensors()
+    save_file({**tensors, "bn4.bias": np.full(256, 1e5, np.float32)}, tmp_path / "loud.safetensors")
+    options = ("--models", "alexnet", "--folds", 2, "--weights", f"alexnet={tmp_path / 'loud.safetensors'}")
+    assert "too large" in gfuse("train", other_eyes, "--out", tmp_path / "run", *options, status=1).stderr
 
 
 def test_paper_says_first_how_long_it_will_take(gfuse, eyes, tmp_path):
