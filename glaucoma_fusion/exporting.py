@@ -13,7 +13,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.folders import check_free, claim
 from glaucoma_fusion.members.belief import LIMIT, BeliefMember
 from glaucoma_fusion.members.network import NetworkMember
-from glaucoma_fusion.members.views import CROP_SIDE
+from glaucoma_fusion.members.views import CROP_SIDE, EVEN_CONTRAST, EVEN_FLOOR, EVEN_MEAN
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.runs import Member, Run, open_run
 from glaucoma_fusion.storage import read_json, replacing, write_json
@@ -92,7 +92,7 @@ def _model(name: str, member: Member, even_colour: bool) -> keras.Model:
         trunk, side = member.keras_network().trunk, member.network.backbone.size
         start = x = keras.Input((CROP_SIDE, CROP_SIDE, 3), name="crop")
         if even_colour and member.view == "disc":
-            x = EvenColour()(x)
+            x = EvenColour(EVEN_MEAN, EVEN_CONTRAST, EVEN_FLOOR)(x)
         x = Shrink(cv2.resize(np.eye(CROP_SIDE, dtype=np.float32), (side, CROP_SIDE), interpolation=cv2.INTER_AREA))(x)
         x = keras.Model(trunk.input, trunk.outputs[0], name="backbone")(x)
     else:

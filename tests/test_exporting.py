@@ -53,9 +53,8 @@ def input_of(member, case, framing):
 
 
 def test_exports_give_the_members_probabilities_without_gfuse(
-    quick_run, measuring_run, own_layers_run, eyes, other_eyes, tmp_path, monkeypatch
+    quick_run, measuring_run, own_layers_run, eyes, other_eyes, tmp_path
 ):
-    monkeypatch.setenv("GFUSE_PRECISION", "float32")
     expected = {}
     for run, unseen in ((quick_run, other_eyes), (measuring_run, eyes), (own_layers_run, eyes)):
         out, predictor = export(run, tmp_path / run.name), Predictor(run)

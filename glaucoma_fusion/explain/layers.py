@@ -9,6 +9,7 @@ import numpy as np
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.explain.subject import Subject
 from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.networks.registry import middle_margin
 
 SMOOTHING = 0.03  # of the crop's side; single cells of the shallow maps are mostly noise
 
@@ -41,7 +42,7 @@ def _by_pool(member: NetworkMember, subject: Subject) -> np.ndarray:
     kernel = (head.kernel / np.sqrt(head.variance)).T
     heat, start = np.zeros((side, side)), 0
     for whole in member.network.maps(subject.crop):
-        for margin in (0,) if member.network.published_head else (0, (len(whole) + 1) // 4):
+        for margin in (0,) if member.network.published_head else (0, middle_margin(len(whole))):
             maps = whole[margin : len(whole) - margin, margin : len(whole) - margin]
             own = slice(start, start := start + maps.shape[-1])
             pool = keras.Sequential(

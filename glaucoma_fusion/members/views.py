@@ -15,6 +15,7 @@ View = Literal["disc", "field"]
 
 CROP_SIDE = 300  # pixels; each network shrinks this to its own input
 DISC_SCALE = 1.5  # side of a disc crop, in disc diameters
+EVEN_MEAN, EVEN_CONTRAST, EVEN_FLOOR = (150, 110, 85), 42, 3  # in levels of 0 to 255
 NO_DISC = "no optic disc visible"
 KIND_NAMES = {"field": "whole-field photograph", "crop": "disc crop"}
 
@@ -43,7 +44,7 @@ def resize(square: np.ndarray, side: int) -> np.ndarray:
 def even_colour(crop: np.ndarray) -> np.ndarray:
     """Give every crop the same mean colour and contrast, which tell more of the camera than of the eye."""
     mean, deviation = (value.ravel() for value in cv2.meanStdDev(crop))
-    levels = (np.arange(256)[:, None] - mean) / (deviation + 3) * 42 + (150, 110, 85)
+    levels = (np.arange(256)[:, None] - mean) / (deviation + EVEN_FLOOR) * EVEN_CONTRAST + EVEN_MEAN
     return cv2.LUT(crop, levels.clip(0, 255).round().astype(np.uint8)[None])
 
 

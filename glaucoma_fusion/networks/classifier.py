@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from glaucoma_fusion.networks.backend import keras, layers
 from glaucoma_fusion.networks.blocks import Tensor
-from glaucoma_fusion.networks.registry import Backbone
+from glaucoma_fusion.networks.registry import Backbone, middle_margin
 from glaucoma_fusion.networks.trunk import build_stages
 
 DEPTHS = 3
@@ -51,7 +51,7 @@ def _pool(x: Tensor) -> Tensor:
 
 
 def _middle(x: Tensor) -> Tensor:
-    return layers.Cropping2D((x.shape[1] + 1) // 4)(x)
+    return layers.Cropping2D(middle_margin(x.shape[1]))(x)
 
 
 def _join(parts: list[Tensor]) -> Tensor:

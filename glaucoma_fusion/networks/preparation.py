@@ -9,16 +9,18 @@ from glaucoma_fusion.networks.blocks import Formula
 
 
 class EvenColour(Formula):
-    """As `views.even_colour`."""
+    """As `views.even_colour`. `floor` is added to each channel's deviation."""
 
-    MEAN, CONTRAST, FLOOR = (150, 110, 85), 42, 3  # in levels of 0 to 255; the floor is added to the deviation
+    def __init__(self, mean: tuple[int, ...], contrast: int, floor: int) -> None:
+        super().__init__()
+        self.mean, self.contrast, self.floor = mean, contrast, floor
 
     def formula(self, x: Any, *weights: Any) -> Any:
         def average(y: Any) -> Any:  # in two steps: one float32 sum over a whole crop loses digits
             return ops.mean(ops.mean(y, axis=1, keepdims=True), axis=2, keepdims=True)
 
         x = x - average(x)
-        x = x / (ops.sqrt(average(ops.square(x))) + self.FLOOR) * self.CONTRAST + np.array(self.MEAN, np.float32)
+        x = x / (ops.sqrt(average(ops.square(x))) + self.floor) * self.contrast + np.array(self.mean, np.float32)
         return ops.round(ops.clip(x, 0, 255))
 
 

@@ -8,6 +8,11 @@ ACTIVATIONS = ("relu", "leaky_relu", "mish", "swish", "smish", "logish", "trish"
 APACHE, BSD, MIT = "Apache-2.0", "BSD-3-Clause", "MIT"
 
 
+def middle_margin(side: int) -> int:
+    """The cells to drop on each side of a map for its middle half."""
+    return (side + 1) // 4
+
+
 @dataclass(frozen=True)
 class Backbone:
     name: str
