@@ -55,7 +55,7 @@ gpu-check: $(READY)
 # DATA holds acrima, drishti, odir and hrf. Only what was learned is shipped: no image, thumbnail or label.
 ready: $(READY)
 	$(BIN)/gfuse train $(foreach set,acrima drishti odir hrf,"$(DATA)/$(set)") --out runs/ready --split sources \
-		--as-healthy cataract,diabetic_retinopathy --models dinov2_small,clinical --recipe quick --rule mean
+		--as-healthy cataract,diabetic_retinopathy --models dinov2_small,clinical --recipe quick --rule mean --cdr-weight 4
 	$(BIN)/gfuse share runs/ready --out runs/shared
 	rm -rf glaucoma_fusion/ready
 	mv runs/shared glaucoma_fusion/ready

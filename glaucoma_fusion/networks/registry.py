@@ -59,8 +59,8 @@ BACKBONES = {
                  "timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c", SYMMETRIC),
         Backbone("mobilenet_v2", "mobile", 224, 10, 2_223_872, APACHE,
                  "timm/mobilenetv2_100.ra_in1k", "5afa12513b048c79b9147a5d210e9bdc50035481"),
-        Backbone("cnn3", "small", 48, 5, 18_876_672, scaling=SYMMETRIC, scratch=True, takes_activation=True),
-        Backbone("cnn6", "small", 64, 1, 92_088, scaling=SYMMETRIC, scratch=True, takes_activation=True),
+        Backbone("cnn3", "small", 32, 2, 8_390_912, scaling=SYMMETRIC, scratch=True, takes_activation=True),
+        Backbone("cnn6", "small", 32, 1, 42_936, scaling=SYMMETRIC, scratch=True, takes_activation=True),
         Backbone("ssgan", "small", 64, 1, 23_584, scaling=SYMMETRIC, scratch=True),
     )
 }

@@ -85,7 +85,7 @@ class Settings:
     weights: Mapping[str, str] = field(default_factory=dict)  # by backbone: a file, or "none"
     rule: str = "vote"
     view: str = "auto"
-    cdr_weight: float = 0.5  # the say of the measured CDR in what the disc networks learn
+    cdr_weight: float = 0.25  # the say of the measured CDR in what the disc networks learn
     epochs: int | None = None  # None, here and below: the recipe's own
     batch_size: int | None = None
     learning_rate: float | None = None
