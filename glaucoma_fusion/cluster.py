@@ -51,8 +51,8 @@ class Cluster:
         """The index and result of each call, as they finish."""
         import ray
 
-        options = {"num_cpus": 1, "num_gpus": int(device == "gpu"), "memory": self._memory, "max_retries": RETRIES}
-        remote = ray.remote(**options)(_on_worker)
+        asking = ray.remote(num_cpus=1, num_gpus=int(device == "gpu"), memory=self._memory, max_retries=RETRIES)
+        remote: Any = asking(_on_worker)
         place = version("glaucoma-fusion"), str(Path.cwd()), self._environment
         waiting = enumerate(calls)
         running: dict[Any, int] = {}

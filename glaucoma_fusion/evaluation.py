@@ -125,7 +125,7 @@ def _label(
     as_healthy: Sequence[str] | None,
     notes: list[str],
 ) -> Labelled:
-    settings, present = run.record["settings"], {sample.label for sample in samples}
+    settings, present = run.record["settings"], {sample.label for sample in samples if sample.label}
     as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.get("as_healthy") or ())})
     trained = settings.get("healthy")
     labelled = label(

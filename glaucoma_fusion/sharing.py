@@ -14,7 +14,7 @@ def share(run: Path | str, out: Path | str) -> Path:
     if out.exists():
         raise GfuseError(f"{out} exists already. Give --out a new folder.")
     models = [Path("members", name, MODEL_FILE) for name in opened.record["members"]]
-    for file in (*models, "fusion.json", "metrics.json", SEEN_FILE):
+    for file in (*models, *map(Path, ("fusion.json", "metrics.json", SEEN_FILE))):
         (out / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(opened.folder / file, out / file)
     # Notes and the list of unusable images name files.

@@ -27,3 +27,13 @@ def in_threads(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def one_ahead(items: Iterable[A]) -> Iterator[A]:
+    """The same items, each made in another thread while the one before is in use."""
+    iterator = ((item,) for item in items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, iterator, None)
+        while made := coming.result():
+            coming = pool.submit(next, iterator, None)
+            yield made[0]

@@ -52,8 +52,8 @@ def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sightin
     heat = sigmoid(maps[..., 0])
     smooth = cv2.GaussianBlur(heat, (3, 3), 0)
     rows, columns = np.indices(heat.shape)
-    peaks = np.argwhere(smooth == cv2.dilate(smooth, np.ones((5, 5), np.uint8)))
-    for row, column in sorted(peaks.tolist(), key=lambda peak: -smooth[peak[0], peak[1]])[:MOST_SIGHTINGS]:
+    peaks = [tuple(peak) for peak in np.argwhere(smooth == cv2.dilate(smooth, np.ones((5, 5), np.uint8))).tolist()]
+    for row, column in sorted(peaks, key=lambda peak: -smooth[peak])[:MOST_SIGHTINGS]:
         reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
         near = np.hypot(rows - row, columns - column) <= reach
         at_peak = np.column_stack([columns[near], rows[near], maps[near]])

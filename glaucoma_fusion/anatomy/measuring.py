@@ -1,6 +1,6 @@
 """`gfuse measure`: one row of measurements for each photograph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 

@@ -96,7 +96,8 @@ class Network:
             if self.device == "gpu":
                 # A last, smaller batch would be compiled anew.
                 padded = np.resize(inputs, (CHUNK["gpu"], *inputs.shape[1:]))
-                return [np.float32(each[: len(inputs)]) for each in self.classifier.trunk.predict_on_batch(padded)]
+                outputs = self.classifier.trunk.predict_on_batch(padded)
+                return [each[: len(inputs)].astype(np.float32) for each in outputs]
             graph = self._graph
         return graph(inputs)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from glaucoma_fusion.cache import key_of
 from glaucoma_fusion.cluster import Cluster
 from glaucoma_fusion.errors import UsageError
+from glaucoma_fusion.progress import note
 from glaucoma_fusion.study.config import SHARED, Study
 from glaucoma_fusion.study.grid import DEFAULTS, Grid, Training, heeds
 from glaucoma_fusion.training.crew import Task
@@ -43,9 +45,10 @@ def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster
     for training, settings in grid.trainings.items():
         sharing.setdefault((settings.recipe, settings.view), {})[training] = settings
     tasks, folds, notes, plans = {}, [], [], []
+    tell_once = cache(note)
     for repeat in range(study.repeats):
         for trainings in sharing.values():
-            plan = make_plan(study.data, _common(list(trainings.values()), repeat), device, {}, cluster)
+            plan = make_plan(study.data, _common(list(trainings.values()), repeat), device, {}, cluster, tell_once)
             scored, record = _scored(plan, study.scored_folds), describe(plan)
             plans.append((plan, record))
             notes += [*plan.notes, *plan.audit.warnings]

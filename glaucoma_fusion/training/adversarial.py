@@ -9,7 +9,7 @@ import numpy as np
 from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.networks.backend import keras, layers, ops
 from glaucoma_fusion.networks.classifier import Classifier
-from glaucoma_fusion.training.descent import Descent, Lesson
+from glaucoma_fusion.training.descent import Batch, Descent, Lesson
 from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job
 from glaucoma_fusion.training.settings import Schedule
@@ -103,13 +103,13 @@ class Contest(Descent):
             batch, waiting = np.split(waiting, [size])
             yield batch
 
-    def step(self, lesson: Lesson, batch: np.ndarray, generator: np.random.Generator) -> dict[str, float]:
-        parts = [self._inputs(lesson.rows[batch], generator)]
+    def step(self, batch: Batch) -> dict[str, float]:
+        parts, (count, classes) = [batch.inputs], batch.wanted.shape
         if self._forger:
-            real = self._unlabelled(len(batch))
+            real = self._unlabelled(count)
             parts += [real, self._forger.answer(real, self._chance)]
-        wanted = np.zeros((len(parts), len(batch), lesson.wanted.shape[1] + 2), np.float32)
-        wanted[0, :, :-2] = lesson.wanted[batch] * lesson.weights[batch, None]
+        wanted = np.zeros((len(parts), count, classes + 2), np.float32)
+        wanted[0, :, :-2] = batch.wanted * batch.weights[:, None]
         wanted[1:2, :, -2] = wanted[2:, :, -1] = UNSUPERVISED
         # Keras takes the mean over all parts; the loss is the sum of each part's mean.
         return self.model.train_on_batch(np.concatenate(parts), np.concatenate(wanted) * len(parts), return_dict=True)

@@ -50,7 +50,8 @@ def _here(members: Sequence[Sequence[Task]]) -> Iterator[tuple[Task, Outcome]]:
 
 
 def _on_cluster(members: Sequence[Sequence[Task]], cluster: Cluster) -> Iterator[tuple[Task, Outcome]]:
-    tasks, calls = [], []
+    tasks: list[Task] = []
+    calls = []
     for member in members:
         plan, seat = member[0].plan, member[0].seat
         if frozen_variants(plan, seat):

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.progress import track
+from glaucoma_fusion.threads import one_ahead
 from glaucoma_fusion.training.jobs import Fit, History, Job
 from glaucoma_fusion.training.settings import Schedule
 
 TIMED_STEPS = 3
+LOSS_SCALE = 256.0  # Keras starts at 32,768 and skips a step for each halving, but a tuned fold has few steps
 
 # The model's inputs for some rows: augmented with the generator if there is one, and plain otherwise.
 Inputs = Callable[[np.ndarray, np.random.Generator | None], Any]
@@ -30,6 +32,12 @@ class Lesson:
     weights: np.ndarray
 
 
+class Batch(NamedTuple):
+    inputs: Any
+    wanted: np.ndarray
+    weights: np.ndarray
+
+
 class Descent:
     """One compiled model for all folds, so that memory stays flat and nothing is traced twice."""
 
@@ -40,6 +48,8 @@ class Descent:
         self.classifier = model  # what scores and is kept; a subclass may train more than that
         options = {"momentum": 0.9} if schedule.optimizer == "sgd" else {}
         optimizer = type(keras.optimizers.get(schedule.optimizer))(schedule.learning_rate, **options)
+        if any(layer.compute_dtype == "float16" for layer in model.layers):
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=LOSS_SCALE)
         optimizer.build(model.trainable_variables)
         model.compile(optimizer, loss or keras.losses.CategoricalCrossentropy(from_logits=True), metrics=[accuracy])
         self._first_sizes = [] if model.jit_compile else [1, 2]
@@ -54,14 +64,17 @@ class Descent:
         # TensorFlow keeps one graph for the first batch size that it meets and another for all the rest, and the two
         # round differently. So which size comes first must not be left to the order of the jobs.
         while self._first_sizes:
-            self.step(lesson, np.zeros(self._first_sizes.pop(0), int), job.generator())
+            self.step(self._batch(lesson, np.zeros(self._first_sizes.pop(0), int), job.generator()))
         for variable, value in self._start:
             variable.assign(value)
 
-    def step(self, lesson: Lesson, batch: np.ndarray, generator: np.random.Generator) -> dict[str, float]:
+    def _batch(self, lesson: Lesson, chosen: np.ndarray, generator: np.random.Generator) -> Batch:
+        wanted, weights = lesson.wanted[chosen].astype(np.float32), lesson.weights[chosen].astype(np.float32)
+        return Batch(self._inputs(lesson.rows[chosen], generator), wanted, weights)
+
+    def step(self, batch: Batch) -> dict[str, float]:
         """Returns the batch's mean loss and accuracy."""
-        wanted, weights = lesson.wanted[batch].astype(np.float32), lesson.weights[batch].astype(np.float32)
-        return self.model.train_on_batch(self._inputs(lesson.rows[batch], generator), wanted, weights, return_dict=True)
+        return self.model.train_on_batch(*batch, return_dict=True)
 
     def fit(self, lesson: Lesson, job: Job, truth: np.ndarray) -> Fit:
         """Train, and score the held-out rows after each epoch. The caller adds the tensors that it wants kept."""
@@ -70,10 +83,13 @@ class Descent:
         per_epoch = self.steps_per_epoch(job)
         total = per_epoch * schedule.epochs
         probabilities = np.empty((0, lesson.wanted.shape[1]))
-        for step, batch in enumerate(track(self._batches(len(lesson.rows), per_epoch, generator), title, total)):
+        batches = (
+            self._batch(lesson, each, generator) for each in self._batches(len(lesson.rows), per_epoch, generator)
+        )
+        for step, batch in enumerate(track(one_ahead(batches), title, total)):
             if schedule.decay:
                 self.model.optimizer.learning_rate = schedule.learning_rate * (1 - step / total)
-            means = self.step(lesson, batch, generator)
+            means = self.step(batch)
             if not math.isfinite(means["loss"]):
                 raise GfuseError(f"{title}: the loss is no longer a number. Try a lower --learning-rate.")
             scores.append((means["loss"], means["accuracy"]))
@@ -97,10 +113,11 @@ class Descent:
         start = time.monotonic()
         self.begin(lesson, jobs[0])
         setup, generator, seconds = time.monotonic() - start, jobs[0].generator(), []
-        batch = next(self._batches(len(lesson.rows), self.steps_per_epoch(jobs[0]), generator))
+        chosen = next(self._batches(len(lesson.rows), self.steps_per_epoch(jobs[0]), generator))
+        batch = self._batch(lesson, chosen, generator)
         for _ in range(TIMED_STEPS + 1):
             start = time.monotonic()
-            self.step(lesson, batch, generator)
+            self.step(batch)
             seconds.append(time.monotonic() - start)
         steps = sum(map(self.steps_per_epoch, jobs)) * self._schedule.epochs
         return setup + seconds[0] + float(np.median(seconds[1:])) * steps  # the first step may trace the model

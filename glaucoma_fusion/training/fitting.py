@@ -56,11 +56,9 @@ def _train(data: Paths, out: Path, settings: Settings, device: str, cluster: Clu
         if pending:
             write_json(out / MARKER, record)
         _write_data_files(out, plan)
-        if settings.recipe == "paper" and pending and not cluster:
-            seconds = sum(_estimate(pending).values())
-            note(
-                f"The paper recipe will take about {duration(seconds)} on this machine. Ctrl-C loses one fold at most."
-            )
+        if (slow := [task for task in pending if plan.trains_every_layer(task.seat)]) and not cluster:
+            seconds = duration(sum(_estimate(slow).values()))
+            note(f"Training every layer will take about {seconds} on this machine. Ctrl-C loses one fold at most.")
         for _ in carry_out(pending, cluster):
             record["seconds"] = round(time.monotonic() - start, 1)
             write_json(out / MARKER, record)
@@ -101,7 +99,8 @@ def _write_data_files(out: Path, plan: Plan) -> None:
     text = csv_text(("image", "label", "group", "fold"), ((s.image, s.label, group, fold) for s, group, fold in rows))
     write_text(out / "folds.csv", text)
     write_json(out / "audit.json", plan.audit.to_json())
-    write_json(out / SEEN_FILE, sorted(record.facts.fingerprint.to_text() for record in plan.pictures.records))
+    seen = [*plan.pictures.records, *(plan.outside.pictures.records if plan.outside else ())]
+    write_json(out / SEEN_FILE, sorted(record.facts.fingerprint.to_text() for record in seen))
     pairs = zip(plan.pictures.samples, plan.pictures.records, strict=True)
     write_json(out / PATIENTS_FILE, sorted({mark for s, record in pairs for mark in patient_marks(s, record.facts)}))
 

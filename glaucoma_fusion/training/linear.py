@@ -14,7 +14,7 @@ from glaucoma_fusion.training.pictures import Pictures
 
 FREEDOM = 100  # divided by the number of features: the inverse strength of a network head's penalty
 VARIANCE_FLOOR = 0.01  # of the median variance
-CLINICAL_FREEDOM = 0.1
+CLINICAL_FREEDOM = 0.7
 
 
 class Clinical:

@@ -1,6 +1,6 @@
 """Everything that is checked and decided before any member trains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -84,7 +84,12 @@ class Plan:
 
 
 def make_plan(
-    data: Paths, settings: Settings, device_choice: str, earlier: Mapping[str, Any], cluster: Cluster | None = None
+    data: Paths,
+    settings: Settings,
+    device_choice: str,
+    earlier: Mapping[str, Any],
+    cluster: Cluster | None = None,
+    tell: Callable[[str], None] = note,
 ) -> Plan:
     """`earlier` holds the members of a run that resumes."""
     device = cluster.device(device_choice) if cluster else choose_device(device_choice)
@@ -103,7 +108,7 @@ def make_plan(
     assign_folds(dataset, [sample.image for sample in dataset.samples], split, settings.folds, settings.seed)
     weights, left_out = find_weights(settings, earlier)
     for name, reason in left_out.items():
-        note(f"{name} is left out: {reason}. Run the same command again later to add it.")
+        tell(f"{name} is left out: {reason}. Run the same command again later to add it.")
 
     views = choose_views(settings.view, dataset.classes)
     framing = Framing(even_colour=settings.recipe != "paper")
@@ -142,7 +147,7 @@ def make_plan(
         plan = replace(plan, notes=[*notes, f"No member can use {counted(len(unusable), 'image')}: {listing}."])
     counts = ", ".join(f"{count:,} {name}" for name, count in found.classes.items())
     for message in (f"{counted(len(pictures), 'image')}: {counts}.", *plan.notes, *found.warnings):
-        note(message)
+        tell(message)
     _check_every_job_has_every_class(plan)
     return plan
 

@@ -17,7 +17,7 @@ from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.roster import Seat
 from glaucoma_fusion.training.settings import Settings, bears_on
 
-LIBRARIES = ("glaucoma-fusion", "keras", "tensorflow", "onnxruntime", "scikit-learn", "numpy", "pillow")
+LIBRARIES = ("glaucoma-fusion", "keras", "onnxruntime", "scikit-learn", "numpy", "pillow")
 MEASUREMENTS = "measurements from automatic outlines of the disc and cup, with age and sex where known"
 SEARCHES = {"gravity": "fractional gravitational search", "backprop": "back-propagation"}
 AUGMENTATIONS = {
@@ -41,6 +41,7 @@ def describe(plan: Plan) -> dict[str, Any]:
         for s, r, group, fold in zip(samples, records, plan.groups, plan.folds, strict=True)
     ]
     cdr = None if plan.targets.cdr is None else plan.targets.cdr.round(6).tolist()
+    backend = os.environ.get("KERAS_BACKEND") or "tensorflow"
     return {
         "format_version": FORMAT_VERSION,
         "complete": False,
@@ -62,8 +63,8 @@ def describe(plan: Plan) -> dict[str, Any]:
             "grey": sum(record.facts.grey for record in records),
         },
         "method": _method(plan),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
-        "backend": os.environ.get("KERAS_BACKEND", "tensorflow"),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in (*LIBRARIES, backend)}},
+        "backend": backend,
         "device": plan.device,
         "seconds": 0.0,
     }

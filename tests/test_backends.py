@@ -1,0 +1,69 @@
+"""The JAX backend, and the code that a GPU runs, here on the CPU."""
+
+import os
+import subprocess
+import sys
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from glaucoma_fusion import Predictor, Settings, load_data, train
+from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.networks.backend import keras
+
+TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
+ON_JAX = """
+import sys
+from glaucoma_fusion import Settings, train
+train(sys.argv[1], sys.argv[2], {!r})
+import keras
+assert keras.backend.backend() == "jax"
+"""
+
+
+def glaucoma(run):
+    return pd.read_csv(run / "members" / "squeezenet" / "predictions.csv")["p_glaucoma"].to_numpy()
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory, private_cache, other_eyes):
+    run = tmp_path_factory.mktemp("backends") / "run"
+    train(other_eyes, run, TUNED)
+    return run
+
+
+@pytest.fixture
+def pretended_gpu(monkeypatch):
+    monkeypatch.setattr("glaucoma_fusion.networks.backend.gpus", lambda: ["pretended"])
+    monkeypatch.setattr(keras, "device", lambda name: nullcontext())
+    monkeypatch.setattr("tensorflow.config.experimental.enable_op_determinism", lambda: None)
+    monkeypatch.setitem(sys.modules["glaucoma_fusion.members.network"].CHUNK, "gpu", 5)
+
+
+def test_tuning_on_jax_gives_tensorflows_probabilities(tuned, other_eyes, tmp_path):
+    environment = os.environ | {"KERAS_BACKEND": "jax", "GFUSE_CACHE": str(tmp_path / "cache")}
+    subprocess.run(
+        [sys.executable, "-c", ON_JAX.format(TUNED), other_eyes, tmp_path / "run"], env=environment, check=True
+    )
+    assert np.ptp(glaucoma(tuned)) > 0.2
+    assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.002)
+
+
+def test_tuning_in_mixed_precision_keeps_the_probabilities(tuned, other_eyes, tmp_path, pretended_gpu):
+    train(other_eyes, tmp_path / "run", TUNED, device="gpu")
+    assert not np.array_equal(glaucoma(tmp_path / "run"), glaucoma(tuned))
+    assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.01)
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("", "float16"), ("float32", "float32")])
+def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu, monkeypatch, precision, dtype):
+    monkeypatch.setenv("GFUSE_PRECISION", precision)
+    predictor = Predictor(tuned)
+    crops = np.array([case.crops["disc"] for case, _ in predictor.answers(load_data(other_eyes)[0][:7])])
+    member = predictor.networks["squeezenet"]
+    on_gpu = replace(member, network=replace(member.network, device="gpu"))
+    assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=0.01)
+    assert on_gpu.network.classifier.trunk.outputs[1].dtype == dtype
