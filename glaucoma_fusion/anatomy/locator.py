@@ -51,7 +51,7 @@ def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sightin
     """The channels of `maps` are the centre's logit, the log size and the right eye's logit."""
     heat = sigmoid(maps[..., 0])
     smooth = cv2.GaussianBlur(heat, (3, 3), 0)
-    rows, columns = np.indices(heat.shape)
+    rows, columns = np.meshgrid(*map(np.arange, heat.shape), indexing="ij")
     peaks = [tuple(peak) for peak in np.argwhere(smooth == cv2.dilate(smooth, np.ones((5, 5), np.uint8))).tolist()]
     for row, column in sorted(peaks, key=lambda peak: -smooth[peak])[:MOST_SIGHTINGS]:
         reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
