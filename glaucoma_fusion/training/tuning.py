@@ -38,7 +38,8 @@ class Tuned(Quick):
     def _inputs(self, rows: np.ndarray, generator: np.random.Generator | None) -> list[np.ndarray]:
         variants = generator.integers(self.variants, size=len(rows)) if generator else np.zeros_like(rows)
         cut, *earlier = self._tail.inputs
-        pools = np.split(self._features[variants, rows], np.cumsum([pool.shape[1] for pool in earlier]), axis=1)
+        features = self._features[variants, rows] - self._drift[variants]
+        pools = np.split(features, np.cumsum([pool.shape[1] for pool in earlier]), axis=1)
         cuts = self._activations.cuts(rows, variants)
         if cuts.max() >= FLOAT16_MAX:
             raise GfuseError(
@@ -49,6 +50,9 @@ class Tuned(Quick):
 
     def fit(self, job: Job) -> Fit:
         head, targets = self._head(job), self._targets[job.rows]
+        # Blur and tint move all crops one way. Descent would answer with a bias, which plain crops then suffer from.
+        means = self._features[:, job.rows].mean(axis=1)
+        self._drift = means - means[0]
         if targets.cdr is None:
             lesson = Lesson(job.rows, np.eye(targets.classes)[targets.labels], targets.weights())
         else:
