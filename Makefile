@@ -6,7 +6,7 @@ MODELS ?= resnet50,alexnet,clinical
 DEMO_DATA := $(or $(DATA),$(DEMO)/synthetic-eyes)
 DEMO_RUN := $(DEMO)/run-$(shell echo "$(abspath $(DEMO_DATA)) $(MODELS)" | cksum | cut -d' ' -f1)
 
-.PHONY: setup test lint demo lock parity ready bench gpu-check
+.PHONY: setup test test-members lint demo lock parity ready bench gpu-check
 
 setup: $(READY)
 
@@ -19,6 +19,9 @@ $(READY): pyproject.toml requirements.lock
 
 test: $(READY)
 	$(BIN)/pytest
+
+test-members: $(READY)
+	GFUSE_TEST_ALL=1 $(BIN)/pytest tests/members/test_conformance.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

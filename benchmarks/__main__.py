@@ -89,7 +89,7 @@ class Bench:
         image, across = self.samples[-1].path, windows_across(FEWEST_SAMPLES)
         options = "--method", "gradcam,lime,occlusion", "--samples", FEWEST_SAMPLES, "--out", self.folder / "maps"
         ours = self.gfuse("explain", image, "--run", self.run, *options)
-        theirs = self.usual("explain", self.exported, image, FEWEST_SAMPLES - across**2, across)
+        theirs = self.usual("explain", image, FEWEST_SAMPLES - across**2, across)
         compared("`explain`", ours, "lime, tf-keras-vis and a loop", theirs)
 
     def start(self) -> None:

@@ -54,12 +54,13 @@ def one_image(exported: str, image: str) -> float:
     start = time.monotonic()
     import keras
 
-    for name, side in SIDES.items():
-        keras.saving.load_model(Path(exported, f"{name}.keras"))(_read(image, side)[None])
+    for name in STOCK:
+        model = keras.saving.load_model(Path(exported, f"{name}.keras"))
+        model(_read(image, model.input_shape[1])[None])
     return time.monotonic() - start
 
 
-def explain(exported: str, image: str, draws: str, across: str) -> float:
+def explain(image: str, draws: str, across: str) -> float:
     """Grad-CAM, LIME and occlusion for each network, from the start of the process."""
     start = time.monotonic()
     import keras
@@ -68,7 +69,7 @@ def explain(exported: str, image: str, draws: str, across: str) -> float:
     from tf_keras_vis.utils.scores import CategoricalScore
 
     for name, side in SIDES.items():
-        model, pixels = keras.saving.load_model(Path(exported, f"{name}.keras")), _read(image, side)
+        model, pixels = getattr(keras.applications, STOCK[name])(weights=None, classes=2), _read(image, side)
         Gradcam(model)(CategoricalScore(1), pixels[None], penultimate_layer=-1)
         LimeImageExplainer().explain_instance(
             pixels.astype(np.uint8), lambda x, model=model: model.predict(x, verbose=0), num_samples=int(draws)

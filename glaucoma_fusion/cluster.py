@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -30,6 +31,8 @@ class Cluster:
         resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         self._gpus = sum(node.get("GPU", 0) for node in resources)
         self._cores = int(sum(node.get("CPU", 0) for node in resources))
+        if not self._cores:
+            raise GfuseError("No node of the cluster offers a core. Start its workers first.")
         self._memory = min(TASK_MEMORY, int(max(node.get("memory", 0) for node in resources if node.get("CPU"))))
         note(f"The cluster has {len(resources)} nodes, with {self._cores} cores and {self._gpus:g} GPUs.")
         self._environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
@@ -102,7 +105,8 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
     if address is None:
         yield None
         return
-    if address != "auto" and not address.rpartition(":")[2].isdecimal():
+    port = address.rpartition(":")[2]
+    if address != "auto" and not (port.isdecimal() and 0 < int(port) < 2**16):
         raise UsageError(f"--cluster takes HOST:PORT of a Ray cluster's head, or auto; not {address!r}")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
@@ -125,11 +129,9 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
 
 def _check_listening(address: str) -> None:
     """Ray itself keeps trying a dead address for minutes."""
-    import socket
-
     if address != "auto":
         host, _, port = address.removeprefix("ray://").rpartition(":")
         try:
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        except (OSError, OverflowError) as error:
+        except OSError as error:
             raise GfuseError(f"No Ray cluster answers at {address}: {error}") from error

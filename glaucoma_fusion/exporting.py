@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.folders import check_free, claim
 from glaucoma_fusion.members.belief import LIMIT, BeliefMember
 from glaucoma_fusion.members.network import NetworkMember
@@ -26,8 +26,13 @@ FORMAT = "gfuse-export-1"
 SUFFIXES = (".keras", ".onnx")
 
 
-def export(run: Path | str, out: Path | str | None = None) -> Path:
-    """Write NAME.keras and NAME.onnx for each member, and export.json, into `out` (default: RUN/export)."""
+def export(run: Path | str | None = None, out: Path | str | None = None) -> Path:
+    """Write NAME.keras and NAME.onnx for each member, and export.json, into `out` (default: RUN/export).
+
+    Without `run`, the ready model.
+    """
+    if not (run or out):
+        raise UsageError("give a RUN, or --out DIR to export the ready model")
     opened = open_run(run)
     out = Path(out) if out else opened.folder / "export"
     check_free(out, INDEX_FILE)

@@ -82,7 +82,7 @@ class Predictor:
             if rows := [row for row, case in enumerate(cases) if member.view in case.frames]:
                 features = member.features([cases[row] for row in rows])
                 probabilities[name][rows] = softmax(member.head.logits(features))
-                if name in self.networks:
+                if name in self.networks and np.isfinite(member.head.familiar):
                     unfamiliar[rows] += np.where(member.head.unfamiliar(features), 1, -1 + 1e-6)
         fused = self._fuse(probabilities)
         for row, case in enumerate(cases):

@@ -58,6 +58,15 @@ def test_tuning_in_mixed_precision_keeps_the_probabilities(tuned, other_eyes, tm
     assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.01)
 
 
+def test_tuning_on_a_gpu_leaves_the_cached_features_untuned(other_eyes, tmp_path, pretended_gpu, monkeypatch):
+    monkeypatch.setenv("GFUSE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("GFUSE_PRECISION", "float32")
+    quick = Settings(models=TUNED.models, folds=2, recipe="quick")
+    for name, settings in (("before", quick), ("tuned", replace(TUNED, batch_size=2)), ("after", quick)):
+        train(other_eyes, tmp_path / name, settings, device="gpu")
+    assert glaucoma(tmp_path / "after") == pytest.approx(glaucoma(tmp_path / "before"), abs=1e-4)
+
+
 @pytest.mark.parametrize(("precision", "dtype"), [("", "float16"), ("float32", "float32")])
 def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu, monkeypatch, precision, dtype):
     monkeypatch.setenv("GFUSE_PRECISION", precision)

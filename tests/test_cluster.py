@@ -78,4 +78,5 @@ def test_a_wrong_address_is_told_at_once(gfuse, eyes, tmp_path):
         assert (
             "No Ray cluster answers" in gfuse("train", eyes, "--out", tmp_path, "--cluster", address, status=1).stderr
         )
-    assert "HOST:PORT" in gfuse("train", eyes, "--out", tmp_path, "--cluster", "local", status=2).stderr
+    for address in ("local", "127.0.0.1:port"):
+        assert "HOST:PORT" in gfuse("train", eyes, "--out", tmp_path, "--cluster", address, status=2).stderr

@@ -12,6 +12,7 @@ from glaucoma_fusion.members.network import NetworkMember
 from glaucoma_fusion.networks.registry import middle_margin
 
 SMOOTHING = 0.03  # of the crop's side; single cells of the shallow maps are mostly noise
+FINE_FROM = 16  # cells across; a lone peak in such a map is an artefact, like those that DINOv2 leaves on blank retina
 
 
 def gradcam(subject: Subject) -> np.ndarray:
@@ -25,6 +26,8 @@ def activations(subject: Subject) -> np.ndarray:
     for member in subject.networks:
         for maps in member.network.maps(subject.crop):
             size = _without_edge_effect(np.linalg.norm(maps - np.median(maps, axis=(0, 1)), axis=2))
+            if len(size) >= FINE_FROM:
+                size = cv2.medianBlur(size, 3)
             sizes.append(_enlarged(size / (size.mean() or 1), len(subject.crop)))
     heat = np.mean(sizes, axis=0)
     return heat - np.median(heat)

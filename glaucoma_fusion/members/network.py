@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -89,6 +89,13 @@ class Network:
             cache.put(self.key, graph)
         # A thread for each image keeps the cores busier than several threads on one.
         return Graph(graph, threads=1)
+
+    def frozen(self) -> Network:
+        """One whose outputs stay as they are now, however this one's layers are trained."""
+        if self.device == "gpu":
+            return replace(self)
+        _ = self._graph  # holds a copy of the weights
+        return self
 
     def _run(self, crops: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
         inputs = self.inputs(crops)

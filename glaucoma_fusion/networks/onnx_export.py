@@ -190,9 +190,9 @@ def _even_colour(w: _Writer, layer: Any, x: str) -> str:
         return w.node("ReduceMean", w.node("ReduceMean", y, w.integers(2)), w.integers(3))
 
     x = w.node("Sub", x, average(x))
-    deviation = w.node("Add", w.node("Sqrt", average(w.node("Mul", x, x))), w.constant(layer.FLOOR))
-    x = w.node("Mul", w.node("Div", x, deviation), w.constant(layer.CONTRAST))
-    return w.node("Round", w.clip(w.node("Add", x, w.constant(np.reshape(layer.MEAN, (3, 1, 1)))), 0, 255))
+    deviation = w.node("Add", w.node("Sqrt", average(w.node("Mul", x, x))), w.constant(layer.floor))
+    x = w.node("Mul", w.node("Div", x, deviation), w.constant(layer.contrast))
+    return w.node("Round", w.clip(w.node("Add", x, w.constant(np.reshape(layer.mean, (3, 1, 1)))), 0, 255))
 
 
 def _shrink(w: _Writer, layer: Any, x: str) -> str:

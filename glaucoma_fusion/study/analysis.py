@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -130,7 +130,16 @@ def _tests(pairs: Sequence[tuple[Cell, Cell]], work: Work, design: Design, metri
         ours = design.sample([a.answered_by(a, b) for a, b in both])[metric]
         lead = ours - design.sample([b.answered_by(a, b) for a, b in both])[metric]
         found = design.infer(lead)
+        if found.p_value is not None and not design.test_to_train and metric not in ("loss", "auc"):
+            found = replace(found, p_value=max(found.p_value, _least_p_value(both)))
         names = {"cell": cell.name, "reference": reference.name}
         tests.append({**names, "difference": plain(lead.mean), "ci": found.bounds, "p_value": found.p_value})
     adjusted = holm([test["p_value"] for test in tests])
     return [{**test, "p_holm": value} for test, value in zip(tests, adjusted, strict=True)]
+
+
+def _least_p_value(pairs: Sequence[tuple[Trial, Trial]]) -> float:
+    """Where decisions differ on few patients, a bootstrap claims more than swapping the two cells' answers could."""
+    shared = [(a.answered_by(a, b).outcomes, b.answered_by(a, b).outcomes) for a, b in pairs]
+    differing = np.unique(np.concatenate([a.patients[a.prediction != b.prediction] for a, b in shared]))
+    return min(2.0 ** (1 - len(differing)), 1)

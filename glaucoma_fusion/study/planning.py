@@ -23,6 +23,7 @@ from glaucoma_fusion.training.settings import Settings
 
 # The seat, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
 RESOLVED = ("models", "weights", "view", "unlabelled", "epochs", "batch_size", "learning_rate")
+RECIPES_VERSION = 1  # raise it when a learner or a default changes, so that a study does not mix old jobs with new
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,4 +104,6 @@ def _key(plan: Plan, seat: Seat, jobs: Sequence[Job], record: Mapping[str, Any])
     schedule = plan.schedule_of(seat) if heeds("epochs", seat.kind, chosen) else None
     rows = [(job.rows.tolist(), job.held_out.tolist()) for job in jobs]
     unlabelled = plan.outside and record["members"][seat.name].get("unlabelled")
-    return key_of(changed, seat.to_json(), schedule, record["data"]["fingerprint"], rows, unlabelled)[:16]
+    return key_of(RECIPES_VERSION, changed, seat.to_json(), schedule, record["data"]["fingerprint"], rows, unlabelled)[
+        :16
+    ]

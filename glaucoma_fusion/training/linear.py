@@ -34,7 +34,7 @@ class Quick:
 
     def __init__(self, network: Network, pictures: Pictures, view: View, targets: Targets, title: str) -> None:
         self._network, self._targets = network, targets
-        self._activations = Activations(network, pictures, view)
+        self._activations = Activations(network.frozen() if self.tunes else network, pictures, view)
         self._features = self._activations.features(
             np.flatnonzero(pictures.usable(view)), self.variants, self.tunes, title
         )

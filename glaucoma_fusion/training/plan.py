@@ -140,7 +140,10 @@ def make_plan(
         outside = admit(examined, pictures, folds, samples, set(views))
         notes.append(outside.summary())
     if settings.labelled_share < 1:
-        notes.append(f"Each model saw the labels of {100 * settings.labelled_share:g}% of its training patients.")
+        notes.append(
+            f"Each model saw the labels of {100 * settings.labelled_share:g}% of its training patients, rounded within "
+            "each class, and of at least one of each."
+        )
     plan = Plan(settings, device, dataset.classes, pictures, targets, found, folds, seats, left_out, notes, outside)
     if unusable := plan.unusable():
         listing = some((f"{image} ({reason})" for image, reason in unusable.items()), 10)

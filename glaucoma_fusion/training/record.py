@@ -119,7 +119,7 @@ def _method(plan: Plan) -> str:
     if settings.labelled_share < 1:
         sentences.append(
             f"Each model was given the labels of a stratified random {100 * settings.labelled_share:g}% of its "
-            "training patients."
+            "training patients, and of at least one in each class."
         )
     return " ".join(sentences)
 

@@ -7,8 +7,9 @@ from sklearn.metrics import f1_score, log_loss
 
 from glaucoma_fusion.fusion.rules import most_probable
 from glaucoma_fusion.metrics.scores import Outcomes
+from glaucoma_fusion.study.analysis import _least_p_value
 from glaucoma_fusion.study.inference import Inference, bootstrap, corrected_t, holm
-from glaucoma_fusion.study.scoring import measure
+from glaucoma_fusion.study.scoring import Trial, measure
 
 
 def test_corrected_t_worked_by_hand():
@@ -61,3 +62,13 @@ def test_scores_weigh_patients_and_skip_rows_without_an_answer():
     assert scores["f1"] == pytest.approx(
         f1_score(truth, probabilities.argmax(1), average="macro", sample_weight=weights)
     )
+
+
+def test_decisions_that_differ_on_four_patients_cannot_be_significant():
+    truth = np.arange(40) % 2
+
+    def trial(prediction):
+        return Trial(Outcomes(truth, prediction, np.eye(2)[prediction], np.arange(40) // 2), np.zeros(40), 0)
+
+    wrong_on_eight_eyes = np.where(np.arange(40) < 8, 1 - truth, truth)
+    assert _least_p_value([(trial(truth), trial(wrong_on_eight_eyes))]) == 2 / 2**4
