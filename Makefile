@@ -18,7 +18,7 @@ $(READY): pyproject.toml requirements.lock
 	touch $@
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-members: $(READY)
 	GFUSE_TEST_ALL=1 $(BIN)/pytest tests/members/test_conformance.py

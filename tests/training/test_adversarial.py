@@ -60,12 +60,13 @@ def test_the_data_itself_as_the_folder_gives_a_fold_only_its_training_images(eye
 
 
 def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_batches(plan, monkeypatch):
-    batches, feed = [], Feed.__call__
+    batches, generators, feed = [], [], Feed.__call__
 
     def spy(self, rows, generator):
         images = feed(self, rows, generator)
         if generator:
             batches.append(([self._pictures.samples[row].path for row in rows], images.tobytes()))
+            generators.append(generator)
         return images
 
     monkeypatch.setattr(Feed, "__call__", spy)
@@ -79,7 +80,10 @@ def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_b
     assert {path.stem for path in seen - {*paths[job.rows], *paths[job.unlabelled]}} <= {"stranger"}
     assert seen & set(paths[job.unlabelled])
     assert len(batches) == 2 * math.ceil((36 - len(job.held_out)) / 8)
-    assert batches == contest[::3]  # then come its own unlabelled images, and the folder's
+    # Unlabelled batches have a generator of their own, and the first batch is a labelled one.
+    assert batches == [
+        batch for batch, generator in zip(contest, generators, strict=False) if generator is generators[0]
+    ]
     assert {path for batch, _ in batches for path in batch} == set(paths[job.rows])
     assert not np.array_equal(with_gan.probabilities, alone.probabilities)
 

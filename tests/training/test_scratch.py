@@ -43,7 +43,7 @@ def test_an_epoch_of_a_long_training_equals_a_training_that_stops_there(plan, lo
 def test_the_activation_and_the_seed_reach_the_network(plan, eyes):
     other = make_plan(eyes, replace(SETTINGS, activation="mish"), "cpu", {})
     seeded = make_plan(eyes, replace(SETTINGS, seed=1), "cpu", {})
-    image = np.full((1, 64, 64, 3), 200, np.float32)
+    image = np.full((1, 32, 32, 3), 200, np.float32)
     logits = [np.asarray(network_of(p, p.seats[0]).classifier.model(image)).tobytes() for p in (plan, other, seeded)]
     assert len(set(logits)) == 3
 
