@@ -89,7 +89,9 @@ class Framing:
             return "not a fundus photograph"
         if view not in sighting.frames:
             return NO_DISC
-        if view == "field" and sighting.kind not in self.kinds:
+        # Without a disc it is no disc crop, though its field be not round.
+        kinds = {sighting.kind} if "disc" in sighting.frames else {sighting.kind, "field"}
+        if view == "field" and kinds.isdisjoint(self.kinds):
             return f"a {KIND_NAMES[sighting.kind]}, but the model learned from {KIND_NAMES[self.kinds[0]]}s"
         return None
 
