@@ -97,8 +97,16 @@ class Bench:
         ours = self.gfuse("predict", image, "--run", self.run)
         compared("`predict`, one image", ours, "loading Keras files", self.usual("one_image", self.exported, image))
         importing = timed(sys.executable, "-c", "import keras")
+        self.ready()
         for arguments in (("--help",), ("data", "list"), ("fuse", self.run)):
             compared(f"`{arguments[0]}`", self.gfuse(*arguments), "importing Keras", importing)
+
+    def ready(self) -> None:
+        image = self.samples[-1].path
+        self.gfuse("predict", image)  # compiles it
+        maps = self.gfuse("explain", image, "--out", self.folder / "ready-maps")
+        verdict = self.gfuse("explain", image, "--out", self.folder / "ready-maps", "--top", 0)
+        compared("`explain` with the ready model, the verdict", verdict, "with all maps", maps)
 
     def scale(self) -> None:
         """With the cheapest members, so that what grows besides the forward passes shows."""
@@ -111,6 +119,7 @@ class Bench:
         count = len(self.samples)
         compared(f"`train`, {count:,} images", trained(count), "ten times as many", trained(10 * count))
         few, many = (write_copies(self.samples, self.folder / f"large{n}", n, (4000, 3000)) for n in (20, 200))
+        self.gfuse("predict", self.samples[0].path)  # compiles the ready model
         compared("`predict`, 20 of 12 megapixels", self.gfuse("predict", few), "200", self.gfuse("predict", many))
 
 

@@ -38,7 +38,7 @@ def gfuse(*arguments: object, cache: Path | None = None) -> Timed:
 
 def compared(work: str, ours: Timed, beside: str, theirs: Timed) -> None:
     """A row of a Markdown table."""
-    cells = (f"{each.seconds:,.1f} s, {each.gigabytes:.1f} GB" for each in (ours, theirs))
+    cells = (f"{each.seconds:,.{2 if each.seconds < 1 else 1}f} s, {each.gigabytes:.1f} GB" for each in (ours, theirs))
     print(f"| {work} | {next(cells)} | {beside} | {next(cells)} | {theirs.seconds / ours.seconds:.1f} |")
     sys.stdout.flush()
 

@@ -110,6 +110,7 @@ class Descent:
 
     def estimate(self, lesson: Lesson, jobs: Sequence[Job]) -> float:
         """Seconds for the training steps of `jobs`, from a few timed ones of the first, whose `lesson` this is."""
+        self._first_sizes.clear()  # each costs a trace, and nothing that is learned here is kept
         start = time.monotonic()
         self.begin(lesson, jobs[0])
         setup, generator, seconds = time.monotonic() - start, jobs[0].generator(), []
