@@ -8,11 +8,22 @@ from pathlib import Path
 
 import click
 import numpy as np
+import pandas as pd
 
-from benchmarks.timing import HEADER, compared, gfuse
+from benchmarks.timing import HEADER, Timed, compared, gfuse
 
 TOLERANCE = 0.01  # of a probability
 DEVICES = ("gpu", "cpu")
+
+
+def out_of_fold(run: Path) -> np.ndarray:
+    tables = map(pd.read_csv, sorted(run.glob("members/*/predictions.csv")))
+    return np.concatenate([table.filter(regex="^p_").dropna().to_numpy().ravel() for table in tables])
+
+
+def predicted(prediction: Timed) -> np.ndarray:
+    answers = json.loads(prediction.output)
+    return np.array([p for answer in answers for member in answer["members"].values() for p in member.values()])
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -24,22 +35,24 @@ def main(data: Path | None, options: tuple[str, ...]) -> None:
         folder = Path(scratch)
         if data is None:
             gfuse("data", "phantom", data := folder / "eyes")
-        train = {device: ("train", data, "--out", folder / device, "--device", device, *options) for device in DEVICES}
-        tuned = [gfuse(*train[device], cache=folder / f"{device}-cache") for device in DEVICES]
 
-        predicted = (gfuse("predict", data, "--run", folder / "gpu", "--device", each, "--json") for each in DEVICES)
-        on_gpu, on_cpu = (
-            np.array([p for answer in json.loads(each.output) for p in answer["probabilities"].values()])
-            for each in predicted
-        )
-        difference = np.abs(on_gpu - on_cpu).max()
-        print(f"The largest difference of a probability between GPU and CPU is {difference:.4f}.\n\n{HEADER}")
+        def on_both(*arguments: object) -> list[Timed]:
+            out = {each: ("--out", folder / each) if arguments[0] == "train" else () for each in DEVICES}
+            return [gfuse(*arguments, *out[each], "--device", each, cache=folder / f"{each}-cache") for each in DEVICES]
+
+        print(HEADER)
+        tuned = on_both("train", data, *options)
         compared("`tuned` on the GPU", tuned[0], "the CPU", tuned[1])
-        estimates = (gfuse(*train[each], "--estimate", "--json", cache=folder / f"{each}-cache") for each in DEVICES)
+        answers = on_both("predict", data, "--run", folder / "gpu", "--json")
+        compared("`predict` on the GPU", answers[0], "the CPU", answers[1])
+        estimates = on_both("train", data, *options, "--estimate", "--json")
         paper = [replace(each, seconds=3600 * sum(json.loads(each.output)["hours"].values())) for each in estimates]
         compared("`paper` on the GPU, from timed steps", paper[0], "the CPU", paper[1])
-    if not difference <= TOLERANCE:
-        sys.exit(f"That is more than {TOLERANCE}. Try GFUSE_PRECISION=float32.")
+        trained = np.abs(out_of_fold(folder / "gpu") - out_of_fold(folder / "cpu")).max()
+    applied = np.abs(predicted(answers[0]) - predicted(answers[1])).max()
+    print(f"\nA member's probability differs by up to {applied:.2g} in `predict`, and {trained:.2g} out of fold.")
+    if not (applied <= TOLERANCE and trained <= TOLERANCE):
+        sys.exit(f"That is more than {TOLERANCE}.")
 
 
 main()

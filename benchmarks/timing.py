@@ -33,7 +33,7 @@ def timed(*command: object, cache: Path | None = None) -> Timed:
 
 
 def gfuse(*arguments: object, cache: Path | None = None) -> Timed:
-    return timed(Path(sys.executable).with_name("gfuse"), *arguments, cache=cache)
+    return timed(sys.executable, "-m", "glaucoma_fusion", *arguments, cache=cache)
 
 
 def compared(work: str, ours: Timed, beside: str, theirs: Timed) -> None:

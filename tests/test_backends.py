@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ import pytest
 from glaucoma_fusion import Predictor, Settings, load_data, train
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.training.descent import Descent
 
 TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
 ON_JAX = """
@@ -52,27 +53,48 @@ def test_tuning_on_jax_gives_tensorflows_probabilities(tuned, other_eyes, tmp_pa
     assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.002)
 
 
-def test_tuning_in_mixed_precision_keeps_the_probabilities(tuned, other_eyes, tmp_path, pretended_gpu):
+def test_tuning_on_a_gpu_gives_the_cpus_probabilities(tuned, other_eyes, tmp_path, pretended_gpu):
     train(other_eyes, tmp_path / "run", TUNED, device="gpu")
-    assert not np.array_equal(glaucoma(tmp_path / "run"), glaucoma(tuned))
-    assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.01)
+    assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "dtype"), [("gpu", "", "float16"), ("gpu", "float32", "float32"), ("cpu", "", "float32")]
+)
+def test_every_step_is_taken_on_the_chosen_device_and_in_its_precision(
+    other_eyes, tmp_path, pretended_gpu, monkeypatch, device, precision, dtype
+):
+    scopes, steps, step = ["none"], set(), Descent.step
+
+    @contextmanager
+    def scope(name):
+        scopes.append(name)
+        yield
+        scopes.pop()
+
+    def watched(descent, batch):
+        steps.add((scopes[-1], descent.model.get_layer("scaling").compute_dtype))
+        return step(descent, batch)
+
+    monkeypatch.setattr(keras, "device", scope)
+    monkeypatch.setattr(Descent, "step", watched)
+    monkeypatch.setenv("GFUSE_PRECISION", precision)
+    paper = replace(TUNED, recipe="paper", batch_size=2, labelled_share=0.1)
+    train(other_eyes, tmp_path / "run", paper, device=device)
+    assert steps == {(device, dtype)}
 
 
 def test_tuning_on_a_gpu_leaves_the_cached_features_untuned(other_eyes, tmp_path, pretended_gpu, monkeypatch):
     monkeypatch.setenv("GFUSE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("GFUSE_PRECISION", "float32")
     quick = Settings(models=TUNED.models, folds=2, recipe="quick")
     for name, settings in (("before", quick), ("tuned", replace(TUNED, batch_size=2)), ("after", quick)):
         train(other_eyes, tmp_path / name, settings, device="gpu")
     assert glaucoma(tmp_path / "after") == pytest.approx(glaucoma(tmp_path / "before"), abs=1e-4)
 
 
-@pytest.mark.parametrize(("precision", "dtype"), [("", "float16"), ("float32", "float32")])
-def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu, monkeypatch, precision, dtype):
-    monkeypatch.setenv("GFUSE_PRECISION", precision)
+def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu):
     predictor = Predictor(tuned)
     crops = np.array([case.crops["disc"] for case, _ in predictor.answers(load_data(other_eyes)[0][:7])])
     member = predictor.networks["squeezenet"]
     on_gpu = replace(member, network=replace(member.network, device="gpu"))
-    assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=0.01)
-    assert on_gpu.network.classifier.trunk.outputs[1].dtype == dtype
+    assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=1e-4)

@@ -14,7 +14,7 @@ import numpy as np
 from glaucoma_fusion.cache import Cache, key_of
 from glaucoma_fusion.members.head import HEAD_TENSORS, Head
 from glaucoma_fusion.members.views import View, resize
-from glaucoma_fusion.networks.devices import Device, mixed_precision
+from glaucoma_fusion.networks.devices import Device
 from glaucoma_fusion.networks.registry import Backbone
 from glaucoma_fusion.networks.weights import Tensors, Weights
 from glaucoma_fusion.runtime import Graph
@@ -41,6 +41,7 @@ class Network:
     learned: Tensors | None = None
     device: Device = "cpu"
     activation: str = "relu"  # of the backbones that take one
+    half: bool = False  # mixed precision, for training only: it can move a probability by 0.02
 
     @cached_property
     def key(self) -> str:
@@ -49,17 +50,12 @@ class Network:
         for name, tensor in sorted((self.learned or {}).items()):
             if name not in HEAD_TENSORS:
                 digest.update(name.encode() + tensor.tobytes())
-        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation, self.half
+        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation
         return key_of(GRAPH_VERSION, backbone, self.weights.revision, self.published_head, digest.hexdigest())
 
     def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """float32 from 0 to 255; the model scales them itself."""
         return np.array([resize(crop, self.backbone.size) for crop in crops], np.float32)
-
-    @property
-    def half(self) -> bool:
-        """Whether it computes in mixed precision. From random weights, activations can outgrow float16."""
-        return self.device == "gpu" and self.weights.kind != "random" and mixed_precision()
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -104,7 +100,7 @@ class Network:
                 # A last, smaller batch would be compiled anew.
                 padded = np.resize(inputs, (CHUNK["gpu"], *inputs.shape[1:]))
                 outputs = self.classifier.trunk.predict_on_batch(padded)
-                return [each[: len(inputs)].astype(np.float32) for each in outputs]
+                return [each[: len(inputs)] for each in outputs]
             graph = self._graph
         return graph(inputs)
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # TensorFlow turns oneDNN on by itself only with AVX-512, yet it halves a training step's time with AVX2 too.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
@@ -26,16 +27,25 @@ finally:
 # Each member has a model of its own, so new traces are meant; TensorFlow warns of them all the same.
 logging.getLogger("tensorflow").setLevel(logging.ERROR)
 
+# Left alone, a GPU sums in any order and rounds float32 products to TF32. JAX reads its flags at its first computation.
+if keras.backend.backend() == "jax":
+    import jax
+
+    os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
+    jax.config.update("jax_default_matmul_precision", "highest")
+
 __all__ = ["building", "gpus", "keras", "layers", "ops"]
 
 
 @contextmanager
 def building(device: str, half: bool) -> Iterator[None]:
     """Layers made inside live on `device`. With `half` they compute in float16, and keep float32 weights."""
-    if device == "gpu" and keras.backend.backend() == "tensorflow":
+    if keras.backend.backend() == "tensorflow" and gpus():
         import tensorflow as tf
 
+        # Also for the CPU: beside a GPU, Keras would otherwise compile with XLA, and round differently.
         tf.config.experimental.enable_op_determinism()
+        tf.config.experimental.enable_tensor_float_32_execution(False)
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_float16" if half else "float32")
     try:
@@ -47,8 +57,6 @@ def building(device: str, half: bool) -> Iterator[None]:
 
 def gpus() -> list[str]:
     if keras.backend.backend() == "jax":
-        import jax
-
         return [device.device_kind for device in jax.devices() if device.platform == "gpu"]
     import tensorflow as tf
 

@@ -13,7 +13,7 @@ from glaucoma_fusion.cluster import Cluster
 from glaucoma_fusion.progress import duration, note, track
 from glaucoma_fusion.training.activations import Activations
 from glaucoma_fusion.training.jobs import Job, Learner
-from glaucoma_fusion.training.learners import frozen_variants, learner_of, network_of, release_memory
+from glaucoma_fusion.training.learners import frozen_variants, learner_of, network_of, on_device, release_memory
 from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.results import Outcome, finished, run_job, save
 from glaucoma_fusion.training.roster import Seat
@@ -75,7 +75,8 @@ def _fill_cache(rows: list[int], plan: Plan, seat: Seat) -> list[int]:
 
 def _work(ticket: str, plan: Plan, seat: Seat, job: Job) -> Outcome:
     """Jobs with one ticket share a learner."""
-    return run_job(job, partial(_learner, ticket, plan, seat))
+    with on_device(plan, seat):
+        return run_job(job, partial(_learner, ticket, plan, seat))
 
 
 def _learner(ticket: str, plan: Plan, seat: Seat) -> Learner:

@@ -17,7 +17,7 @@ from glaucoma_fusion.training.jobs import Fit, History, Job
 from glaucoma_fusion.training.settings import Schedule
 
 TIMED_STEPS = 3
-LOSS_SCALE = 256.0  # Keras starts at 32,768 and skips a step for each halving, but a tuned fold has few steps
+LOSS_SCALE = 256.0  # Keras starts at 32,768 and skips a step for each halving, but a small set has few steps
 
 # The model's inputs for some rows: augmented with the generator if there is one, and plain otherwise.
 Inputs = Callable[[np.ndarray, np.random.Generator | None], Any]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,13 @@ import numpy as np
 from glaucoma_fusion.members.clinical import FEATURES, clinical_features
 from glaucoma_fusion.members.names import CLINICAL, DBN, GAN
 from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.networks.devices import mixed_precision
 from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job, Learner
 from glaucoma_fusion.training.linear import Clinical, Quick
 from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.roster import Seat
-from glaucoma_fusion.training.settings import VARIANTS
+from glaucoma_fusion.training.settings import VARIANTS, descends
 
 if TYPE_CHECKING:
     from glaucoma_fusion.training.tuning import Paper
@@ -33,7 +35,18 @@ def network_of(plan: Plan, seat: Seat) -> Network:
     assert seat.backbone and seat.weights
     activation = plan.settings.activation if seat.backbone.takes_activation else "relu"
     published = plan.trains_every_layer(seat)
-    return Network(seat.backbone, seat.weights, len(plan.classes), published, device=plan.device, activation=activation)
+    # From random weights, activations can outgrow float16.
+    half = plan.device == "gpu" and published and seat.weights.kind != "random" and mixed_precision()
+    return Network(seat.backbone, seat.weights, len(plan.classes), published, None, plan.device, activation, half)
+
+
+def on_device(plan: Plan, seat: Seat) -> AbstractContextManager[object]:
+    """Outside it, Keras steps on any GPU that it sees, wherever the weights were made."""
+    if not descends(seat.kind, plan.settings.recipe):
+        return nullcontext()  # spares the import of Keras
+    from glaucoma_fusion.networks.backend import keras
+
+    return keras.device(plan.device)
 
 
 def frozen_variants(plan: Plan, seat: Seat) -> int:
@@ -82,7 +95,8 @@ def estimate_seconds(plan: Plan, seat: Seat, jobs: Sequence[Job]) -> float:
     if not jobs:
         return 0.0
     if plan.trains_every_layer(seat):
-        seconds = _whole_learner(plan, seat).estimate(jobs)
+        with on_device(plan, seat):
+            seconds = _whole_learner(plan, seat).estimate(jobs)
         release_memory()
         return seconds
     rows = sum(len(job.rows) for job in jobs)

@@ -33,7 +33,7 @@ def trains_every_layer(member: str, recipe: str) -> bool:
     return is_scratch(member) or (member in BACKBONES and recipe == "paper")
 
 
-def _descends(member: str, recipe: str) -> bool:
+def descends(member: str, recipe: str) -> bool:
     return is_scratch(member) or (member in BACKBONES and recipe != "quick")
 
 
@@ -41,7 +41,7 @@ def _descends(member: str, recipe: str) -> bool:
 _REACH: dict[str, tuple[Callable[[str, str], bool], str]] = {
     **dict.fromkeys(
         ("epochs", "batch_size", "learning_rate", "optimizer"),
-        (_descends, "networks under --recipe tuned or paper, and those that learn from scratch"),
+        (descends, "networks under --recipe tuned or paper, and those that learn from scratch"),
     ),
     "augmentation": (trains_every_layer, "networks under --recipe paper, and those that learn from scratch"),
     "activation": (

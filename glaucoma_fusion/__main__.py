@@ -1,0 +1,3 @@
+from glaucoma_fusion.cli import main
+
+main(prog_name="gfuse")
