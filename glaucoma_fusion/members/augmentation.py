@@ -1,6 +1,7 @@
 """Random changes of a square crop that leave its diagnosis as it is."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import cv2
@@ -8,30 +9,41 @@ import numpy as np
 
 STRONG_SHIFT = 10 / 224, 70 / 224  # of the side: the published 10 to 70 px, on an input of 224
 
-Augmentation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+@dataclass(frozen=True)
+class Move:
+    """Drawn apart from its use, so that threads can apply moves in any order."""
+
+    degrees: float
+    scale: float
+    shift: np.ndarray  # of the side
+    flips: tuple[int, ...] = ()  # axes
+
+    def __call__(self, crop: np.ndarray) -> np.ndarray:
+        side = len(crop)
+        centre = (side - 1) / 2
+        matrix = cv2.getRotationMatrix2D((centre, centre), self.degrees, self.scale)
+        matrix[:, 2] = matrix[:, 2] + self.shift * side
+        moved = cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        for axis in self.flips:
+            moved = cv2.flip(moved, axis)
+        return moved
 
 
-def move(crop: np.ndarray, generator: np.random.Generator, upside_down: bool, degrees: float = 15) -> np.ndarray:
+def near_move(generator: np.random.Generator, upside_down: bool, degrees: float = 15) -> Move:
     """Scale, shift, rotate and mirror."""
-    moved = _warp(
-        crop, generator.uniform(-degrees, degrees), generator.uniform(0.9, 1.1), generator.uniform(-0.04, 0.04, 2)
+    return Move(
+        generator.uniform(-degrees, degrees),
+        generator.uniform(0.9, 1.1),
+        generator.uniform(-0.04, 0.04, 2),
+        tuple(axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5),
     )
-    flips = tuple(axis for axis in ((0, 1) if upside_down else (1,)) if generator.random() < 0.5)
-    return np.ascontiguousarray(np.flip(moved, flips))
 
 
-def move_far(crop: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+def far_move(generator: np.random.Generator) -> Move:
     """Enlarge by up to two, rotate by up to a right angle, and shift along both axes."""
     shift = generator.uniform(*STRONG_SHIFT, 2) * generator.choice((-1, 1), 2)
-    return _warp(crop, generator.uniform(-90, 90), generator.uniform(1, 2), shift)
-
-
-def _warp(crop: np.ndarray, degrees: float, scale: float, shift: np.ndarray) -> np.ndarray:
-    side = len(crop)
-    centre = (side - 1) / 2
-    matrix = cv2.getRotationMatrix2D((centre, centre), degrees, scale)
-    matrix[:, 2] = matrix[:, 2] + shift * side
-    return cv2.warpAffine(crop, matrix, (side, side), flags=cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return Move(generator.uniform(-90, 90), generator.uniform(1, 2), shift)
 
 
 def change_camera(crop: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -45,8 +57,8 @@ def change_camera(crop: np.ndarray, generator: np.random.Generator) -> np.ndarra
     return (cv2.resize(pixels, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) * 255).round().astype(np.uint8)
 
 
-AUGMENTATIONS: dict[str, Augmentation | None] = {
+AUGMENTATIONS: dict[str, Callable[[np.random.Generator], Move] | None] = {
     "none": None,
-    "mild": partial(move, upside_down=True, degrees=30),
-    "strong": move_far,
+    "mild": partial(near_move, upside_down=True, degrees=30),
+    "strong": far_move,
 }

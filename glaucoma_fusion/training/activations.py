@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from glaucoma_fusion.cache import Cache, key_of
-from glaucoma_fusion.members.augmentation import change_camera, move
+from glaucoma_fusion.members.augmentation import change_camera, near_move
 from glaucoma_fusion.members.network import CHUNK, Network
 from glaucoma_fusion.members.views import View
 from glaucoma_fusion.progress import track
@@ -63,5 +63,5 @@ class Activations:
         crop = self._pictures.crop(row, self._view)
         if variant:
             generator = np.random.default_rng([int(self._pictures.records[row].digest, 16), variant])
-            crop = change_camera(move(crop, generator, upside_down=False), generator)
+            crop = change_camera(near_move(generator, upside_down=False)(crop), generator)
         return self._pictures.framing.finish(crop, self._view)

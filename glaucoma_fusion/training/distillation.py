@@ -8,7 +8,7 @@ import numpy as np
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.members.augmentation import change_camera, move
+from glaucoma_fusion.members.augmentation import change_camera, near_move
 from glaucoma_fusion.members.views import Frame, cut, even_colour, resize
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import Tensors, write_tensors
@@ -89,5 +89,6 @@ def _patch(pixels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     side = min(height, width) * np.exp(generator.uniform(np.log(0.15), np.log(0.7)))
     corners = generator.uniform(0, (width - side, height - side), (generator.choice((1, 12)), 2))
     x, y = max(corners, key=lambda corner: pixels[int(corner[1] + side / 2), int(corner[0] + side / 2), 1])
-    patch = change_camera(move(cut(pixels, Frame(x, y, side)), generator, upside_down=True, degrees=180), generator)
+    move = near_move(generator, upside_down=True, degrees=180)
+    patch = change_camera(move(cut(pixels, Frame(x, y, side))), generator)
     return even_colour(patch) if generator.random() < 0.5 else patch

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from glaucoma_fusion.members.augmentation import AUGMENTATIONS
+from glaucoma_fusion.members.augmentation import AUGMENTATIONS, Move
 from glaucoma_fusion.members.views import CROP_SIDE, View, resize
+from glaucoma_fusion.threads import in_threads
 from glaucoma_fusion.training.pictures import Pictures
 
 OVERSAMPLING = 2  # a small copy is augmented at this many times the input's side, so that it stays as sharp
@@ -15,7 +16,7 @@ class Feed:
 
     def __init__(self, pictures: Pictures, view: View, side: int, augmentation: str) -> None:
         self._pictures, self._view, self._side = pictures, view, side
-        self._augment = AUGMENTATIONS[augmentation]
+        self._draw = AUGMENTATIONS[augmentation]
         self._small = OVERSAMPLING * side < CROP_SIDE
         self._copies: dict[tuple[int, int], np.ndarray] = {}
         self._room = MEMORY if self._small else 0
@@ -23,16 +24,21 @@ class Feed:
     def __call__(self, rows: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
         """float32 from 0 to 255: augmented if there is a generator, and otherwise just as in prediction."""
         batch = np.empty((len(rows), self._side, self._side, 3), np.float32)
-        for place, row in enumerate(rows.tolist()):
-            batch[place] = self._input(row, generator)
+        moves = [self._draw(generator) if generator and self._draw else None for _ in rows]
+
+        def fill(place: int) -> None:
+            batch[place] = self._input(int(rows[place]), moves[place])
+
+        # One thread cannot keep up with a GPU, but a small copy costs less than handing it to another.
+        list(map(fill, range(len(rows))) if self._small else in_threads(fill, range(len(rows))))
         return batch
 
-    def _input(self, row: int, generator: np.random.Generator | None) -> np.ndarray:
-        if not (generator and self._augment):
+    def _input(self, row: int, move: Move | None) -> np.ndarray:
+        if move is None:
             return self._copy(row, self._side)
         if self._small:
-            return resize(self._augment(self._copy(row, OVERSAMPLING * self._side), generator), self._side)
-        return self._finished(self._augment(self._pictures.crop(row, self._view), generator), self._side)
+            return resize(move(self._copy(row, OVERSAMPLING * self._side)), self._side)
+        return self._finished(move(self._pictures.crop(row, self._view)), self._side)
 
     def _copy(self, row: int, side: int) -> np.ndarray:
         copy = self._copies.get((row, side))

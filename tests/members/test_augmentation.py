@@ -1,6 +1,6 @@
 import numpy as np
 
-from glaucoma_fusion.members.augmentation import move_far
+from glaucoma_fusion.members.augmentation import far_move
 
 
 def test_strong_augmentation_spans_the_published_ranges():
@@ -10,7 +10,7 @@ def test_strong_augmentation_spans_the_published_ranges():
     generator, (ys, xs) = np.random.default_rng(0), np.indices(bar.shape) - 111.5
     found = []
     for _ in range(100):
-        moved = move_far(bar, generator)
+        moved = far_move(generator)(bar)
         x, y = np.average(xs, weights=moved), np.average(ys, weights=moved)
         turn = np.angle(np.sum(moved * (xs - x + 1j * (ys - y)) ** 2), deg=True) / 2
         found.append((abs(x), abs(y), np.sqrt(moved.sum() / bar.sum()), turn))
