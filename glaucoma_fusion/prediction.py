@@ -26,7 +26,7 @@ from glaucoma_fusion.runs import open_run
 from glaucoma_fusion.threads import cores, in_threads
 
 EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
-GPU_FROM = 200  # photographs; with fewer, `auto` stays on the CPU, where no Keras has to start
+GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Request:
 
     def answers(self, samples: Sequence[Sample], cluster: Cluster | None) -> Iterator[Reply]:
         check_operating_point(self.specificity, self.prevalence)
-        choice = "cpu" if self.device == "auto" and len(samples) < GPU_FROM else self.device
+        choice = "cpu" if self.device == "auto" and len(samples) < GPU_FROM * cores() else self.device
         if cluster:
             device = cluster.device(choice)
             return cluster.in_parts(replace(self, device=device)._answer_part, samples, device)

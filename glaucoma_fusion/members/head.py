@@ -11,6 +11,7 @@ from glaucoma_fusion.networks.weights import Tensors
 
 UNFAMILIAR_MARGIN = 1.25  # times the 99th percentile of the training rows' distances
 RIDGE_PENALTY = 0.1  # per feature
+JITTER = 1e-6  # centred or repeated rows make their products singular
 STAGE_BLUR = 0.05  # of area CDR: how far a measured ratio lies from the true one
 
 
@@ -85,40 +86,56 @@ def fit_head(
     variance = np.where(variance > 1e-10, variance / trust**2, 1).astype(np.float32)
     scaler = Head(np.nan_to_num(mean), variance, np.empty(0), np.empty(0))
     x = scaler.standardise(features)
-    if targets.cdr is not None:
-        kernel, bias = _through_cdr(x, targets.cdr, *_stage_lines())
+    penalty = RIDGE_PENALTY * x.shape[1]
+    if 2 * len(x) > x.shape[1]:
+        kernel, bias = _solve(x, targets, freedom, penalty)
     else:
-        kernel, bias = _logistic(x, targets, freedom)
-        if targets.measured is not None and targets.cdr_weight:
-            # Labels alone also teach the camera. The measured CDR teaches only shape, which other cameras share.
-            tenths = 10 * (targets.measured - targets.measured.mean())
-            slopes, offsets = _logistic(tenths[:, None], targets, freedom=1)
-            shape_kernel, shape_bias = _through_cdr(x, tenths, slopes[:, 0], offsets)
-            # Both parts are evidence of the same thing, so the greater say is 1, and the logits do not grow with it.
-            own, shape = np.array([1, targets.cdr_weight]) / max(targets.cdr_weight, 1)
-            kernel, bias = own * kernel + shape * shape_kernel, own * bias + shape * shape_bias
+        from scipy.linalg import solve_triangular
+
+        # An L2 penalty keeps the kernel in the span of the rows, so their coordinates there pose the same problem.
+        wide = x.astype(float)
+        narrow = np.linalg.cholesky(wide @ wide.T + JITTER * np.eye(len(x)))
+        kernel, bias = _solve(narrow, targets, freedom, penalty)
+        kernel = solve_triangular(narrow.T, kernel.T).T @ wide
     familiar = UNFAMILIAR_MARGIN * float(np.percentile(_distance(x), 99))
     return Head(scaler.mean, variance, kernel.astype(np.float32), bias.astype(np.float32), familiar)
 
 
+def _solve(x: np.ndarray, targets: Targets, freedom: float, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel and the bias. `freedom` is for the labels, and `penalty` for a CDR."""
+    if targets.cdr is not None:
+        return _through_cdr(x, targets.cdr, penalty, *_stage_lines())
+    kernel, bias = _logistic(x, targets, freedom)
+    if targets.measured is None or not targets.cdr_weight:
+        return kernel, bias
+    # Labels alone also teach the camera. The measured CDR teaches only shape, which other cameras share.
+    tenths = 10 * (targets.measured - targets.measured.mean())
+    slopes, offsets = _logistic(tenths[:, None], targets, freedom=1)
+    shape_kernel, shape_bias = _through_cdr(x, tenths, penalty, slopes[:, 0], offsets)
+    # Both parts are evidence of the same thing, so the greater say is 1, and the logits do not grow with it.
+    own, shape = np.array([1, targets.cdr_weight]) / max(targets.cdr_weight, 1)
+    return own * kernel + shape * shape_kernel, own * bias + shape * shape_bias
+
+
 def _logistic(x: np.ndarray, targets: Targets, freedom: float) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=freedom, max_iter=300).fit(x, targets.labels, targets.weights())
+    # The default solver stops up to 0.01 of a probability short, at a place that depends on the machine's rounding.
+    model = LogisticRegression(C=freedom, solver="newton-cg", tol=1e-6)
+    with warnings.catch_warnings(action="ignore"):  # its line search ends with a warning at the limit of float32
+        model.fit(x, targets.labels, targets.weights())
     if targets.classes == 2:
         return np.vstack([-model.coef_, model.coef_]) / 2, np.hstack([-model.intercept_, model.intercept_]) / 2
     return model.coef_, model.intercept_
 
 
 def _through_cdr(
-    x: np.ndarray, cdr: np.ndarray, slopes: np.ndarray, offsets: np.ndarray
+    x: np.ndarray, cdr: np.ndarray, penalty: float, slopes: np.ndarray, offsets: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress on the CDR, and turn that estimate into logits by a line for each class."""
     from sklearn.linear_model import Ridge
 
-    ridge = Ridge(alpha=RIDGE_PENALTY * x.shape[1]).fit(x, cdr)
+    ridge = Ridge(alpha=penalty).fit(x, cdr)
     return np.outer(slopes, ridge.coef_), slopes * ridge.intercept_ + offsets
 
 

@@ -23,7 +23,7 @@ from glaucoma_fusion.training.settings import Settings
 
 # The seat, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
 RESOLVED = ("models", "weights", "view", "unlabelled", "epochs", "batch_size", "learning_rate")
-RECIPES_VERSION = 1  # raise it when a learner or a default changes, so that a study does not mix old jobs with new
+RECIPES_VERSION = 2  # raise it when a learner or a default changes, so that a study does not mix old jobs with new
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,27 +1,39 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from glaucoma_fusion.fusion.rules import softmax
-from glaucoma_fusion.members.head import Head, Targets, fit_head, stage_logits
+from glaucoma_fusion.members.head import RIDGE_PENALTY, Head, Targets, fit_head, stage_logits
 
 
-def problem(classes, rows=120):
+def problem(classes, rows=120, width=6):
     generator = np.random.default_rng(0)
     labels = np.r_[np.arange(classes), generator.choice(classes, rows - classes, p=softmax(-np.arange(classes) * 1.0))]
-    return generator.normal(5, 2, (rows, 6)) + labels[:, None], Targets(classes, labels, np.zeros(rows, int))
+    return generator.normal(5, 2, (rows, width)) + labels[:, None], Targets(classes, labels, np.zeros(rows, int))
 
 
-@given(st.sampled_from([2, 3]))
-def test_head_is_a_balanced_logistic_regression_on_standardised_features(classes):
-    features, targets = problem(classes)
-    reference = make_pipeline(StandardScaler(), LogisticRegression(C=0.5, class_weight="balanced"))
-    head = Head.from_tensors(fit_head(features, targets, 0.5).tensors())
-    expected = reference.fit(features, targets.labels).predict_proba(features)
-    np.testing.assert_allclose(softmax(head.logits(features)), expected, atol=2e-3)
+@given(st.sampled_from([2, 3]), st.sampled_from([6, 200, 300]), st.sampled_from([np.float32, float]))
+def test_head_is_a_balanced_logistic_regression_on_standardised_features(classes, width, dtype):
+    features, targets = problem(classes, width=width)
+    features[-1] = features[-2]
+    exact = LogisticRegression(C=0.5, class_weight="balanced", solver="newton-cholesky", tol=1e-10)
+    reference = make_pipeline(StandardScaler(), exact).fit(features, targets.labels)
+    head = Head.from_tensors(fit_head(features.astype(dtype), targets, 0.5).tensors())
+    between = (features[1:] + features[:-1]) / 2
+    np.testing.assert_allclose(softmax(head.logits(between)), reference.predict_proba(between), atol=5e-4)
+
+
+def test_a_wide_head_learns_the_cdr_by_a_ridge_penalised_for_every_feature():
+    features, targets = problem(3, width=300)
+    cdr = 0.3 + 0.1 * targets.labels
+    head = fit_head(features, replace(targets, cdr=cdr), 1)
+    ridge = make_pipeline(StandardScaler(), Ridge(alpha=RIDGE_PENALTY * 300)).fit(features, cdr)
+    np.testing.assert_allclose(head.logits(features + 1), stage_logits(ridge.predict(features + 1)), atol=1e-3)
 
 
 @given(st.lists(st.integers(1, 30), min_size=4, max_size=4))
