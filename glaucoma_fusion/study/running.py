@@ -129,7 +129,7 @@ def _check_same_study(out: Path, now: Mapping[str, Any]) -> None:
         if not changes and data["fingerprint"] != was["data"]["fingerprint"]:
             changes.append("the images or their labels have changed")
         if not changes and data["frames"] != was["data"]["frames"]:
-            changes.append("it was begun with another version of gfuse, which cropped the images differently")
+            changes.append("it was begun with another machine or version of gfuse, which cropped differently")
     except (AttributeError, KeyError, TypeError) as error:
         raise GfuseError(f"{out / MARKER} is damaged, or is not gfuse's. Give --out a new folder.") from error
     if changes:

@@ -90,7 +90,7 @@ def check_same_run(folder: Path, earlier: Mapping[str, Any], record: Mapping[str
     if earlier["data"]["fingerprint"] != record["data"]["fingerprint"]:
         changes.append("the images, their labels or their folds have changed")
     elif any(earlier[key] != record[key] for key in ("framing", "schedule")) or earlier["data"] != record["data"]:
-        changes.append("it was begun with another version of gfuse, or under another name for its data")
+        changes.append("it was begun with another version of gfuse, another machine, or another name for its data")
     changes += [
         f"the member {name}{', or its unlabelled images,' if 'unlabelled' in was else ''} has changed"
         for name, was in earlier["members"].items()
