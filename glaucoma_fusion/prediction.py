@@ -135,7 +135,8 @@ class Request:
 
     def answers(self, samples: Sequence[Sample], cluster: Cluster | None) -> Iterator[Reply]:
         check_operating_point(self.specificity, self.prevalence)
-        choice = "cpu" if self.device == "auto" and len(samples) < GPU_FROM * cores() else self.device
+        few = len(samples) < GPU_FROM * (1 if cluster else cores())
+        choice = "cpu" if self.device == "auto" and few else self.device
         if cluster:
             device = cluster.device(choice)
             return cluster.in_parts(replace(self, device=device)._answer_part, samples, device)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,11 @@ import pytest
 
 from glaucoma_fusion import Predictor, Settings, load_data, train
 from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.registry import BACKBONES
+from glaucoma_fusion.networks.weights import resolve
+from glaucoma_fusion.prediction import GPU_FROM, Request
 from glaucoma_fusion.training.descent import Descent
 
 TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
@@ -20,8 +25,9 @@ ON_JAX = """
 import sys
 from glaucoma_fusion import Settings, train
 train(sys.argv[1], sys.argv[2], {!r})
-import keras
+import os, jax, keras
 assert keras.backend.backend() == "jax"
+assert "deterministic_ops=true" in os.environ["XLA_FLAGS"] and jax.config.jax_default_matmul_precision == "highest"
 """
 
 
@@ -40,8 +46,15 @@ def tuned(tmp_path_factory, private_cache, other_eyes):
 def pretended_gpu(monkeypatch):
     monkeypatch.setattr("glaucoma_fusion.networks.backend.gpus", lambda: ["pretended"])
     monkeypatch.setattr(keras, "device", lambda name: nullcontext())
-    monkeypatch.setattr("tensorflow.config.experimental.enable_op_determinism", lambda: None)
+    switches = {}
+    for name in ("enable_op_determinism", "enable_tensor_float_32_execution"):
+        monkeypatch.setattr(f"tensorflow.config.experimental.{name}", partial(_switch, switches, name))
     monkeypatch.setitem(sys.modules["glaucoma_fusion.members.network"].CHUNK, "gpu", 5)
+    return switches
+
+
+def _switch(switches, name, on=True):
+    switches[name] = on
 
 
 def test_tuning_on_jax_gives_tensorflows_probabilities(tuned, other_eyes, tmp_path):
@@ -56,6 +69,27 @@ def test_tuning_on_jax_gives_tensorflows_probabilities(tuned, other_eyes, tmp_pa
 def test_tuning_on_a_gpu_gives_the_cpus_probabilities(tuned, other_eyes, tmp_path, pretended_gpu):
     train(other_eyes, tmp_path / "run", TUNED, device="gpu")
     assert glaucoma(tmp_path / "run") == pytest.approx(glaucoma(tuned), abs=0.002)
+    assert pretended_gpu == {"enable_op_determinism": True, "enable_tensor_float_32_execution": False}
+
+
+def test_the_cache_keeps_each_backends_random_weights_apart(monkeypatch):
+    def keys():
+        backbone = BACKBONES["squeezenet"]
+        return [Network(backbone, resolve(backbone, choice), 2).key for choice in ("none", None)]
+
+    random, distilled = keys()
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    assert keys()[0] != random
+    assert keys()[1] == distilled
+
+
+@pytest.mark.parametrize(("cores", "choice"), [(1, "auto"), (2, "cpu")])
+def test_prediction_looks_for_a_gpu_only_if_each_core_has_many_photographs(monkeypatch, cores, choice):
+    chosen = []
+    monkeypatch.setattr("glaucoma_fusion.prediction.cores", lambda: cores)
+    monkeypatch.setattr(Request, "predictor", lambda request: chosen.append(request.device))
+    Request(None, None, None, "auto").answers([None] * GPU_FROM, None)
+    assert chosen == [choice]
 
 
 @pytest.mark.parametrize(
@@ -92,9 +126,10 @@ def test_tuning_on_a_gpu_leaves_the_cached_features_untuned(other_eyes, tmp_path
     assert glaucoma(tmp_path / "after") == pytest.approx(glaucoma(tmp_path / "before"), abs=1e-4)
 
 
-def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu):
+@pytest.mark.parametrize(("half", "tolerance"), [(False, 1e-4), (True, 0.01)])
+def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretended_gpu, half, tolerance):
     predictor = Predictor(tuned)
     crops = np.array([case.crops["disc"] for case, _ in predictor.answers(load_data(other_eyes)[0][:7])])
     member = predictor.networks["squeezenet"]
-    on_gpu = replace(member, network=replace(member.network, device="gpu"))
-    assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=1e-4)
+    on_gpu = replace(member, network=replace(member.network, device="gpu", half=half))
+    assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=tolerance)

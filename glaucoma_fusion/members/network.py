@@ -41,7 +41,7 @@ class Network:
     learned: Tensors | None = None
     device: Device = "cpu"
     activation: str = "relu"  # of the backbones that take one
-    half: bool = False  # mixed precision, for training only: it can move a probability by 0.02
+    half: bool = False  # mixed precision, for training every layer: it can move a probability by 0.02
 
     @cached_property
     def key(self) -> str:
@@ -50,6 +50,10 @@ class Network:
         for name, tensor in sorted((self.learned or {}).items()):
             if name not in HEAD_TENSORS:
                 digest.update(name.encode() + tensor.tobytes())
+        if self.weights.kind == "random" and not self.learned:
+            from glaucoma_fusion.networks.backend import keras
+
+            digest.update(keras.backend.backend().encode())  # each draws other weights from a seed
         backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation
         return key_of(GRAPH_VERSION, backbone, self.weights.revision, self.published_head, digest.hexdigest())
 
