@@ -18,7 +18,8 @@ from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
 from glaucoma_fusion.prediction import GPU_FROM, Request
-from glaucoma_fusion.training.descent import Descent
+from glaucoma_fusion.training.descent import Batch, Descent
+from glaucoma_fusion.training.settings import Schedule
 
 TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
 ON_JAX = """
@@ -133,3 +134,15 @@ def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretend
     member = predictor.networks["squeezenet"]
     on_gpu = replace(member, network=replace(member.network, device="gpu", half=half))
     assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=tolerance)
+
+
+def test_a_lone_row_is_doubled_and_learned_from_as_it_is():
+    sizes = []
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, kernel_initializer="zeros", use_bias=False)])
+    descent = Descent(model, lambda rows, _: np.ones((len(rows), 1), np.float32), Schedule(1, 1, 1.0, "sgd", False))
+    for name in ("train_on_batch", "predict_on_batch"):
+        call = getattr(model, name)
+        setattr(model, name, lambda x, *rest, call=call, **named: sizes.append(len(x)) or call(x, *rest, **named))
+    descent.step(Batch(np.ones((1, 1), np.float32), np.eye(2, dtype=np.float32)[:1], np.ones(1, np.float32)))
+    assert descent.probabilities(np.arange(1)) == pytest.approx(softmax(np.array([[0.5, -0.5]])), abs=1e-5)
+    assert sizes == [2, 2]

@@ -5,11 +5,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-# TensorFlow turns oneDNN on by itself only with AVX-512, yet it halves a training step's time with AVX2 too.
+# TensorFlow turns oneDNN on by itself only with AVX-512, yet training steps are 1.2 to 2 times faster with AVX2 too.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # Its first notices come from C++ before any log level applies.
@@ -34,7 +37,7 @@ if keras.backend.backend() == "jax":
     os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
     jax.config.update("jax_default_matmul_precision", "highest")
 
-__all__ = ["building", "gpus", "keras", "layers", "ops"]
+__all__ = ["building", "gpus", "keras", "layers", "never_alone", "ops"]
 
 
 @contextmanager
@@ -53,6 +56,14 @@ def building(device: str, half: bool) -> Iterator[None]:
             yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+def never_alone(batch: Any) -> Any:
+    """Arrays of one row get it twice, which changes no mean.
+
+    For a batch of one, TensorFlow asks oneDNN for a layout whose only kernel without AVX-512 is 100 times slower.
+    """
+    return keras.tree.map_structure(lambda rows: np.repeat(rows, 2, axis=0) if len(rows) == 1 else rows, batch)
 
 
 def gpus() -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
-from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.backend import keras, never_alone
 from glaucoma_fusion.progress import track
 from glaucoma_fusion.threads import one_ahead
 from glaucoma_fusion.training.jobs import Fit, History, Job
@@ -52,7 +52,7 @@ class Descent:
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=LOSS_SCALE)
         optimizer.build(model.trainable_variables)
         model.compile(optimizer, loss or keras.losses.CategoricalCrossentropy(from_logits=True), metrics=[accuracy])
-        self._first_sizes = [] if model.jit_compile else [1, 2]
+        self._first_sizes = [] if model.jit_compile else [2, 3]
         self._start: list[tuple[keras.Variable, np.ndarray]] = []
         self.remember((*model.variables, *optimizer.variables))
 
@@ -74,7 +74,7 @@ class Descent:
 
     def step(self, batch: Batch) -> dict[str, float]:
         """Returns the batch's mean loss and accuracy."""
-        return self.model.train_on_batch(*batch, return_dict=True)
+        return self.model.train_on_batch(*never_alone(batch), return_dict=True)
 
     def fit(self, lesson: Lesson, job: Job, truth: np.ndarray) -> Fit:
         """Train, and score the held-out rows after each epoch. The caller adds the tensors that it wants kept."""
@@ -125,8 +125,8 @@ class Descent:
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
         batches = np.array_split(rows, math.ceil(len(rows) / self._schedule.batch_size))
-        logits = np.concatenate([self.classifier.predict_on_batch(self._inputs(batch, None)) for batch in batches])
-        return softmax(logits.astype(float))
+        logits = [self.classifier.predict_on_batch(never_alone(self._inputs(b, None)))[: len(b)] for b in batches]
+        return softmax(np.concatenate(logits).astype(float))
 
     def _batches(self, count: int, per_epoch: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
         for _ in range(self._schedule.epochs):

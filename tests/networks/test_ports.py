@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.backend import keras
+from glaucoma_fusion.networks.backend import keras, never_alone
 from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
 from glaucoma_fusion.networks.porting import assign, tensors_of
@@ -48,7 +48,7 @@ def test_port_gives_the_features_of_the_pytorch_original_in_keras_and_onnx(name)
     tensors, expected = reference_weights(name, model)
     assign(model.layers, tensors, name)
     image = seeded_image(BACKBONES[name].size)
-    features = np.asarray(model(image))
+    features = np.asarray(model(never_alone(image)))[:1]
     assert relative_error(excerpt(features), expected) < 1e-3
     assert relative_error(Graph(to_onnx(model))(image)[0], features) < 1e-4
 

@@ -54,7 +54,7 @@ def test_keras_and_the_compiled_network_agree_whatever_the_batch(runs, recipe, o
     model = member.keras_network().model
     expected = [list(answer.members["alexnet"].values()) for answer in answers]
     np.testing.assert_allclose(softmax(np.asarray(model(inputs))), expected, atol=1e-3)
-    np.testing.assert_allclose(softmax(np.asarray(model(inputs[:1]))), expected[:1], atol=1e-3)
+    np.testing.assert_allclose(softmax(np.asarray(model(inputs[:2]))), expected[:2], atol=1e-3)
 
 
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
