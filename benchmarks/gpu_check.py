@@ -8,17 +8,18 @@ from pathlib import Path
 
 import click
 import numpy as np
-import pandas as pd
 
 from benchmarks.timing import HEADER, Timed, compared, gfuse
+from glaucoma_fusion.fusion.reading import read_predictions
 
 TOLERANCE = 0.01  # of a probability
 DEVICES = ("gpu", "cpu")
 
 
 def out_of_fold(run: Path) -> np.ndarray:
-    tables = map(pd.read_csv, sorted(run.glob("members/*/predictions.csv")))
-    return np.concatenate([table.filter(regex="^p_").dropna().to_numpy().ravel() for table in tables])
+    files = sorted(run.glob("members/*/predictions.csv"))
+    probabilities = np.concatenate([read_predictions(file)[0].probabilities for file in files])
+    return probabilities[~np.isnan(probabilities)]
 
 
 def predicted(prediction: Timed) -> np.ndarray:
@@ -36,16 +37,17 @@ def main(data: Path | None, options: tuple[str, ...]) -> None:
         if data is None:
             gfuse("data", "phantom", data := folder / "eyes")
 
-        def on_both(*arguments: object) -> list[Timed]:
-            out = {each: ("--out", folder / each) if arguments[0] == "train" else () for each in DEVICES}
-            return [gfuse(*arguments, *out[each], "--device", each, cache=folder / f"{each}-cache") for each in DEVICES]
+        def on(device: str, *arguments: object) -> Timed:
+            return gfuse(*arguments, "--device", device, cache=folder / f"{device}-cache")
+
+        train = {device: ("train", data, *options, "--out", folder / device) for device in DEVICES}
 
         print(HEADER)
-        tuned = on_both("train", data, *options)
+        tuned = [on(device, *train[device]) for device in DEVICES]
         compared("`tuned` on the GPU", tuned[0], "the CPU", tuned[1])
-        answers = on_both("predict", data, "--run", folder / "gpu", "--json")
+        answers = [on(device, "predict", data, "--run", folder / "gpu", "--json") for device in DEVICES]
         compared("`predict` on the GPU", answers[0], "the CPU", answers[1])
-        estimates = on_both("train", data, *options, "--estimate", "--json")
+        estimates = [on(device, *train[device], "--estimate", "--json") for device in DEVICES]
         paper = [replace(each, seconds=3600 * sum(json.loads(each.output)["hours"].values())) for each in estimates]
         compared("`paper` on the GPU, from timed steps", paper[0], "the CPU", paper[1])
         trained = np.abs(out_of_fold(folder / "gpu") - out_of_fold(folder / "cpu")).max()

@@ -134,6 +134,7 @@ def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretend
     member = predictor.networks["squeezenet"]
     on_gpu = replace(member, network=replace(member.network, device="gpu", half=half))
     assert softmax(on_gpu.logits(crops)) == pytest.approx(softmax(member.logits(crops)), abs=tolerance)
+    assert on_gpu.network.classifier.trunk.outputs[1].dtype == ("float16" if half else "float32")
 
 
 def test_a_lone_row_is_doubled_and_learned_from_as_it_is():
