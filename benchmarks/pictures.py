@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.system.threads import in_threads
 
 
 def write_copies(samples: Sequence[Sample], folder: Path, count: int, size: tuple[int, int] | None = None) -> Path:

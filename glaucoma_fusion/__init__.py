@@ -9,54 +9,54 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.learning.train import train_anatomy as train_anatomy
     from glaucoma_fusion.anatomy.measuring import measure as measure
-    from glaucoma_fusion.cache import clear_cache as clear_cache
-    from glaucoma_fusion.catalogue import list_models as list_models
-    from glaucoma_fusion.data.check import check_data as check_data
+    from glaucoma_fusion.audit.checking import check_data as check_data
+    from glaucoma_fusion.builders.distillation import distil as distil
     from glaucoma_fusion.data.download import get_data as get_data
     from glaucoma_fusion.data.manifests import list_sets as list_sets
     from glaucoma_fusion.data.phantom import write_phantoms as write_phantoms
     from glaucoma_fusion.data.sources import load_data as load_data
     from glaucoma_fusion.errors import GfuseError as GfuseError
     from glaucoma_fusion.errors import UsageError as UsageError
-    from glaucoma_fusion.evaluation import evaluate as evaluate
+    from glaucoma_fusion.evaluation.evaluating import evaluate as evaluate
     from glaucoma_fusion.explain.checking import check_explanations as check_explanations
     from glaucoma_fusion.explain.explaining import explain_images as explain_images
-    from glaucoma_fusion.exporting import export as export
-    from glaucoma_fusion.prediction import Predictor as Predictor
-    from glaucoma_fusion.prediction import predict as predict
-    from glaucoma_fusion.report.fusing import fuse as fuse
+    from glaucoma_fusion.fusion.fusing import fuse as fuse
+    from glaucoma_fusion.inference.exporting import export as export
+    from glaucoma_fusion.inference.prediction import Predictor as Predictor
+    from glaucoma_fusion.inference.prediction import predict as predict
+    from glaucoma_fusion.members.catalogue import list_models as list_models
     from glaucoma_fusion.report.page import write_report as write_report
-    from glaucoma_fusion.sharing import share as share
+    from glaucoma_fusion.runs.sharing import share as share
     from glaucoma_fusion.study.running import estimate_study as estimate_study
     from glaucoma_fusion.study.running import run_study as run_study
-    from glaucoma_fusion.training.distillation import distil as distil
+    from glaucoma_fusion.system.cache import clear_cache as clear_cache
     from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
     from glaucoma_fusion.training.fitting import train as train
     from glaucoma_fusion.training.settings import Settings as Settings
 
 _MODULES = {
     "GfuseError": "errors",
-    "Predictor": "prediction",
+    "Predictor": "inference.prediction",
     "Settings": "training.settings",
     "UsageError": "errors",
-    "check_data": "data.check",
+    "check_data": "audit.checking",
     "check_explanations": "explain.checking",
-    "clear_cache": "cache",
-    "distil": "training.distillation",
+    "clear_cache": "system.cache",
+    "distil": "builders.distillation",
     "estimate_paper": "training.fitting",
     "estimate_study": "study.running",
-    "evaluate": "evaluation",
+    "evaluate": "evaluation.evaluating",
     "explain_images": "explain.explaining",
-    "export": "exporting",
-    "fuse": "report.fusing",
+    "export": "inference.exporting",
+    "fuse": "fusion.fusing",
     "get_data": "data.download",
-    "list_models": "catalogue",
+    "list_models": "members.catalogue",
     "list_sets": "data.manifests",
     "load_data": "data.sources",
     "measure": "anatomy.measuring",
-    "predict": "prediction",
+    "predict": "inference.prediction",
     "run_study": "study.running",
-    "share": "sharing",
+    "share": "runs.sharing",
     "train": "training.fitting",
     "train_anatomy": "anatomy.learning.train",
     "write_phantoms": "data.phantom",

@@ -13,11 +13,11 @@ import pytest
 
 from glaucoma_fusion import Predictor, Settings, load_data, train
 from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.inference.prediction import GPU_FROM, Request
 from glaucoma_fusion.members.network import Network
-from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
-from glaucoma_fusion.prediction import GPU_FROM, Request
+from glaucoma_fusion.system.backend import keras
 from glaucoma_fusion.training.descent import Batch, Descent
 from glaucoma_fusion.training.settings import Schedule
 
@@ -45,7 +45,7 @@ def tuned(tmp_path_factory, private_cache, other_eyes):
 
 @pytest.fixture
 def pretended_gpu(monkeypatch):
-    monkeypatch.setattr("glaucoma_fusion.networks.backend.gpus", lambda: ["pretended"])
+    monkeypatch.setattr("glaucoma_fusion.system.backend.gpus", lambda: ["pretended"])
     monkeypatch.setattr(keras, "device", lambda name: nullcontext())
     switches = {}
     for name in ("enable_op_determinism", "enable_tensor_float_32_execution"):
@@ -87,7 +87,7 @@ def test_the_cache_keeps_each_backends_random_weights_apart(monkeypatch):
 @pytest.mark.parametrize(("cores", "choice"), [(1, "auto"), (2, "cpu")])
 def test_prediction_looks_for_a_gpu_only_if_each_core_has_many_photographs(monkeypatch, cores, choice):
     chosen = []
-    monkeypatch.setattr("glaucoma_fusion.prediction.cores", lambda: cores)
+    monkeypatch.setattr("glaucoma_fusion.inference.prediction.cores", lambda: cores)
     monkeypatch.setattr(Request, "predictor", lambda request: chosen.append(request.device))
     Request(None, None, None, "auto").answers([None] * GPU_FROM, None)
     assert chosen == [choice]

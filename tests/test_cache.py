@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glaucoma_fusion.cache import Cache, cache_folder, cache_size, key_of
+from glaucoma_fusion.system.cache import Cache, cache_folder, cache_size, key_of
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion import GfuseError, Predictor, load_data
-from glaucoma_fusion.exporting import export
+from glaucoma_fusion.inference.exporting import export
 from glaucoma_fusion.members.clinical import clinical_features
 
 STRANGER = """

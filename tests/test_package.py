@@ -39,6 +39,6 @@ def test_onnx_runtime_is_loaded_with_its_telemetry_off():
 import os, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 sys.addaudithook(lambda event, args: event == "import" and args[0] == "onnxruntime" and print(os.getenv("ORT_DISABLE_TELEMETRY")))
-import glaucoma_fusion.prediction
+import glaucoma_fusion.inference.prediction
 """  # noqa: E501
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split() == ["1"]

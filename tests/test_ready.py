@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 from glaucoma_fusion import evaluate, predict
-from glaucoma_fusion.runs import READY_RUN
+from glaucoma_fusion.runs.folder import READY_RUN
 
 
 def test_the_ready_model_is_small_and_holds_no_picture():

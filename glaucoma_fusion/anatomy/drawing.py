@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.storage import replacing
 
 DISC_COLOUR, CUP_COLOUR = (255, 255, 255), (0, 90, 255)  # apart from the retina and each other for any colour vision
 SUBPIXEL_BITS = 4

@@ -17,8 +17,8 @@ from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UnreadableImage, UsageError
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import in_threads
 
 OK, NO_DISC, NOT_FUNDUS = "ok", "no optic disc visible", "not a fundus photograph"
 LEADING = ("image", "status", "cdr_vertical", "cdr_area", "stage", "disc_x", "disc_y")

@@ -15,7 +15,7 @@ from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_data
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.progress import track
+from glaucoma_fusion.system.progress import track
 
 Masks = tuple[np.ndarray, np.ndarray]
 TINT = np.diag([0.85, 1.1, 1.25])

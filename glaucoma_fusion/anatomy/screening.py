@@ -10,7 +10,7 @@ import numpy as np
 from glaucoma_fusion.anatomy.crops import brightness, cut
 from glaucoma_fusion.anatomy.field import find_field
 from glaucoma_fusion.data.images import Photo
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.system.onnx_runtime import Graph
 
 SIZE = 112  # px of the network's input
 WEIGHTS = Path(__file__).with_name("screen_weights")

@@ -10,8 +10,8 @@ from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.runtime import Graph
-from glaucoma_fusion.storage import read_json
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.storage import read_json
 
 SHIPPED = Path(__file__).with_name("shipped")
 LOCATOR = "locator"

@@ -9,7 +9,7 @@ def command() -> None:
 @command.command()
 def show() -> None:
     """Print the cache's folder, size and limit."""
-    from glaucoma_fusion.cache import cache_folder, cache_size, limit_bytes
+    from glaucoma_fusion.system.cache import cache_folder, cache_size, limit_bytes
 
     click.echo(f"{cache_folder()}: {cache_size() / 1e9:.2f} of {limit_bytes() / 1e9:g} GB")
 
@@ -17,6 +17,6 @@ def show() -> None:
 @command.command()
 def clear() -> None:
     """Remove everything in it. No run is harmed."""
-    from glaucoma_fusion.cache import clear_cache
+    from glaucoma_fusion.system.cache import clear_cache
 
     click.echo(f"Removed {clear_cache() / 1e9:.2f} GB")

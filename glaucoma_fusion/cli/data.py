@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, print_json
-from glaucoma_fusion.data.wording import counted, printable
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.progress import note
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.wording import counted, printable
 
 if TYPE_CHECKING:
-    from glaucoma_fusion.data.audit import Audit
+    from glaucoma_fusion.audit.auditing import Audit
 
 
 @click.group("data")
@@ -60,7 +60,7 @@ def get(name: str, out: Path | None, url: str | None, as_json: bool) -> None:
 @json_option
 def check(data: tuple[Path, ...], classes: tuple[str, ...] | None, healthy: str | None, as_json: bool) -> None:
     """Report counts, unreadable files, copies, conflicting labels, patients and shortcuts."""
-    from glaucoma_fusion.data.check import check_data
+    from glaucoma_fusion.audit.checking import check_data
 
     report = check_data(data, classes, healthy)
     if as_json:

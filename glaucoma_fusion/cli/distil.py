@@ -17,7 +17,7 @@ def command(inputs: tuple[Path, ...], out: Path, model: str, steps: int, seed: i
 
     It learns to give ResNet18's maps on patches of the photographs. No label is read.
     """
-    from glaucoma_fusion.training.distillation import distil
+    from glaucoma_fusion.builders.distillation import distil
 
     losses = distil(inputs, out, model, steps, seed)[-100:]
     click.echo(f"Wrote {out}; mean loss of the last steps {sum(losses) / len(losses):.3f}")

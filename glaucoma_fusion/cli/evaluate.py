@@ -33,7 +33,7 @@ def command(data: Path, out: Path, run: Path | None, as_json: bool, **options: A
 
     Those that it was trained on are counted, and kept out of the score.
     """
-    from glaucoma_fusion.evaluation import evaluate
+    from glaucoma_fusion.evaluation.evaluating import evaluate
     from glaucoma_fusion.report.terminal import results_text
 
     result = evaluate(data, out, run, **options)

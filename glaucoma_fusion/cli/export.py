@@ -14,6 +14,6 @@ def command(run: Path | None, out: Path | None) -> None:
     They need no gfuse, and give each member's probabilities. export.json says what each one takes. Without
     RUN, the ready model is exported.
     """
-    from glaucoma_fusion.exporting import export
+    from glaucoma_fusion.inference.exporting import export
 
     click.echo(export(run, out))

@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, operating_point_options, print_json
-from glaucoma_fusion.data.wording import printable
 from glaucoma_fusion.fusion.names import RULES
-from glaucoma_fusion.progress import note
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.wording import printable
 
 
 @click.command("fuse")
@@ -24,7 +24,7 @@ def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, **options
 
     A CSV file has the columns image, label and p_CLASS for each class, and optionally group and fold.
     """
-    from glaucoma_fusion.report.fusing import fuse
+    from glaucoma_fusion.fusion.fusing import fuse
     from glaucoma_fusion.report.terminal import results_text
 
     metrics = fuse(inputs, out, **options)

@@ -6,7 +6,7 @@ import click
 
 from glaucoma_fusion.cli.options import FOLDER, json_option
 from glaucoma_fusion.data.samples import Eye
-from glaucoma_fusion.progress import note
+from glaucoma_fusion.system.progress import note
 
 MASK = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -41,7 +41,7 @@ def command(
     INPUT is an image, a folder or a table. No masks are needed; where they are given, no model is loaded.
     """
     from glaucoma_fusion.anatomy.measuring import COLUMNS, measure
-    from glaucoma_fusion.data.spreadsheet import csv_writer
+    from glaucoma_fusion.system.spreadsheet import csv_writer
 
     results = measure(
         inputs,

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from glaucoma_fusion.networks.devices import DEVICES
+from glaucoma_fusion.system.devices import DEVICES
 
 EXISTING = click.Path(exists=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -33,8 +33,8 @@ def command(
 
     INPUT is an image, a folder, or a table with the column image. Exits with 1 if a file cannot be read.
     """
-    from glaucoma_fusion.data.spreadsheet import csv_writer
-    from glaucoma_fusion.prediction import predict
+    from glaucoma_fusion.inference.prediction import predict
+    from glaucoma_fusion.system.spreadsheet import csv_writer
 
     answers = predict(inputs, run, specificity=specificity, prevalence=prevalence, device=device, cluster=cluster)
     if as_json:

@@ -13,6 +13,6 @@ def command(run: Path, out: Path) -> None:
 
     The copy predicts, evaluates and explains like the run, and holds no image, image name or label.
     """
-    from glaucoma_fusion.sharing import share
+    from glaucoma_fusion.runs.sharing import share
 
     click.echo(share(run, out))

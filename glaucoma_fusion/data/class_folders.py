@@ -5,8 +5,8 @@ from glaucoma_fusion.data.label_table import split_of
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import TABLE_SUFFIXES
 from glaucoma_fusion.data.vocabulary import is_glaucoma, is_healthy
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.wording import counted, some
 
 
 def read_class_folders(listing: Listing) -> tuple[list[Sample], list[str]]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from glaucoma_fusion.data.files import list_folder
 from glaucoma_fusion.data.manifests import Manifest, list_sets, read_published, recognise
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.progress import note
-from glaucoma_fusion.storage import PARTIAL_PREFIX
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import PARTIAL_PREFIX
 
 MAX_UNPACKED_BYTES = 10 * 10**9
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from glaucoma_fusion.data.samples import Dataset
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.wording import counted, some
 
 Split = Literal["folds", "published", "sources"]
 

@@ -10,8 +10,8 @@ from unicodedata import normalize
 from glaucoma_fusion.data.files import Finder, image_name
 from glaucoma_fusion.data.samples import Eye, Sample, Sex
 from glaucoma_fusion.data.tables import MISSING, Row, read_table
-from glaucoma_fusion.data.wording import bullets, counted, some
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.wording import bullets, counted, some
 
 COLUMNS = ("image", "label", "patient", "eye", "age", "sex", "split", "disc_mask", "cup_mask")
 ALIASES = {

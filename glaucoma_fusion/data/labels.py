@@ -14,8 +14,8 @@ from glaucoma_fusion.data.vocabulary import (
     order_classes,
     spelling,
 )
-from glaucoma_fusion.data.wording import bullets, counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.wording import bullets, counted, some
 
 __all__ = ["apply_task", "as_labelled", "canonical", "is_glaucoma", "is_healthy", "match_classes", "order_classes"]
 

@@ -11,8 +11,8 @@ from glaucoma_fusion.data.files import Listing, image_name, loose
 from glaucoma_fusion.data.label_table import SEXES, age_of, split_of
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.tables import read_table
-from glaucoma_fusion.data.wording import bullets, counted, some
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.wording import bullets, counted, some
 
 
 @dataclass(frozen=True)

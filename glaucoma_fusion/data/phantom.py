@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 
 from glaucoma_fusion.data.samples import Eye
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.storage import replacing, write_text
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.spreadsheet import csv_text
+from glaucoma_fusion.system.storage import replacing, write_text
 
 # Area CDRs of successive patients. Half are healthy; the rest are early or advanced, clear of the bounds of the stages.
 COHORT = (("normal", 0.08, 0.28), ("glaucoma", 0.43, 0.48), ("normal", 0.08, 0.28), ("glaucoma", 0.54, 0.72))

@@ -12,8 +12,8 @@ from glaucoma_fusion.data.label_table import EYES, read_inputs, read_labelled
 from glaucoma_fusion.data.manifests import is_photograph, owner_of_sheet, read_published, recognise
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import TABLE_SUFFIXES
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.wording import counted, some
 
 OWN_TABLES = ("labels.csv", "labels.xlsx")
 EYE_IN_NAME = re.compile(r"(.+)[ _-](left|right|od|os|l|r)", re.IGNORECASE)

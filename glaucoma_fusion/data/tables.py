@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from glaucoma_fusion.data.spreadsheet import unescape
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.spreadsheet import unescape
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_TABLE_BYTES = 200_000_000  # for a workbook, once unpacked

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from glaucoma_fusion.data.wording import some
 from glaucoma_fusion.errors import UsageError
+from glaucoma_fusion.system.wording import some
 
 FILLER = {"eye", "eyes", "image", "images", "fundus", "retina", "class", "case", "cases", "stage", "referable", "set"}
 HEALTHY = {"normal", "normals", "healthy", "control", "controls", "nonglaucoma", "noglaucoma", "nrg", "normale", "sano"}

@@ -9,16 +9,16 @@ import numpy as np
 
 from glaucoma_fusion.anatomy import outlines
 from glaucoma_fusion.data.sources import Paths, load_inputs
-from glaucoma_fusion.data.wording import counted, printable
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.explain.explaining import explained_class, networks_of
 from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.subject import Subject, subjects_of
-from glaucoma_fusion.members.cases import Case
+from glaucoma_fusion.inference.prediction import Predictor
 from glaucoma_fusion.members.head import Head
 from glaucoma_fusion.members.network import NetworkMember
-from glaucoma_fusion.prediction import Predictor
-from glaucoma_fusion.progress import note, track
+from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.wording import counted, printable
 
 BLANKED = (0.1, 0.2, 0.3)  # shares of the crop
 RANDOM_PLACES = 3

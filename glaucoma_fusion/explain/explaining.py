@@ -8,16 +8,16 @@ from typing import Any
 from glaucoma_fusion.anatomy.drawing import output_stems
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
-from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.explain import files, gallery
 from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.subject import subjects_of
-from glaucoma_fusion.members.cases import Case, examine
+from glaucoma_fusion.inference.prediction import Answer, Predictor
 from glaucoma_fusion.members.network import NetworkMember
-from glaucoma_fusion.prediction import Answer, Predictor
-from glaucoma_fusion.progress import note, track
+from glaucoma_fusion.preprocessing.cases import Case, examine
+from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.wording import counted
 
 DEFAULT_OUT = "explanations"
 

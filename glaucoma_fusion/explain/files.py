@@ -8,7 +8,7 @@ from PIL import Image, PngImagePlugin
 
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.explain.methods import METHODS
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.storage import replacing
 
 MARK = "gfuse explain"  # the key of a PNG's text chunk; its value is the photograph's digest
 SHEET = "sheet"

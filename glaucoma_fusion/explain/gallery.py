@@ -16,9 +16,9 @@ from glaucoma_fusion.data.vocabulary import is_healthy
 from glaucoma_fusion.explain import wording
 from glaucoma_fusion.explain.files import Shelf
 from glaucoma_fusion.explain.methods import TITLES
-from glaucoma_fusion.members.cases import Case
-from glaucoma_fusion.prediction import Answer
-from glaucoma_fusion.storage import write_text
+from glaucoma_fusion.inference.prediction import Answer
+from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.system.storage import write_text
 
 THUMBNAIL = (200, 150)  # px
 

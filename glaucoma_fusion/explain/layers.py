@@ -39,7 +39,7 @@ def _by_pool(member: NetworkMember, subject: Subject) -> np.ndarray:
     The head is cut loose from the trunk, or a shallow map would be credited again with what the deeper ones make of it.
     It weighs each feature's distance from the training mean, so that is what it is given.
     """
-    from glaucoma_fusion.networks.backend import keras, layers
+    from glaucoma_fusion.system.backend import keras, layers
 
     head, side = member.head, len(subject.crop)
     kernel = (head.kernel / np.sqrt(head.variance)).T
@@ -66,7 +66,7 @@ def _plain(member: NetworkMember, subject: Subject) -> np.ndarray:
 
 
 def _cam(model: Any, inputs: np.ndarray, layer: Any, subject: Subject) -> np.ndarray:
-    from glaucoma_fusion.networks.backend import keras
+    from glaucoma_fusion.system.backend import keras
 
     if keras.backend.backend() != "tensorflow":
         raise GfuseError("Grad-CAM needs Keras on TensorFlow. Unset KERAS_BACKEND, or leave gradcam out of --method.")

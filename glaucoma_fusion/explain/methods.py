@@ -9,7 +9,7 @@ import numpy as np
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.explain import layers, perturbation
 from glaucoma_fusion.explain.subject import Subject
-from glaucoma_fusion.members.views import Frame
+from glaucoma_fusion.preprocessing.views import Frame
 
 TITLES = {"gradcam": "Grad-CAM", "lime": "LIME", "occlusion": "Occlusion", "activations": "Activations"}
 METHODS = tuple(TITLES)

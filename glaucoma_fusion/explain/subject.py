@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from glaucoma_fusion.members.cases import Case
 from glaucoma_fusion.members.network import NetworkMember
-from glaucoma_fusion.members.views import Frame
+from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.preprocessing.views import Frame
 
 
 @dataclass(frozen=True, eq=False)

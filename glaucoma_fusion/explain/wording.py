@@ -1,7 +1,7 @@
 """An answer in words, the same on the terminal, the sheet and the gallery."""
 
-from glaucoma_fusion.data.wording import printable
-from glaucoma_fusion.prediction import Answer
+from glaucoma_fusion.inference.prediction import Answer
+from glaucoma_fusion.system.wording import printable
 
 
 def percent(probability: float) -> str:

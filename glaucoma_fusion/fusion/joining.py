@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.predictions import Predictions
 from glaucoma_fusion.fusion.reading import match_names
+from glaucoma_fusion.system.wording import counted, some
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.fusion.rules import ABSTAINED, most_probable
-from glaucoma_fusion.storage import write_text
+from glaucoma_fusion.system.spreadsheet import csv_text
+from glaucoma_fusion.system.storage import write_text
 
 PROBABILITY_PREFIX = "p_"
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.members.cases import Case
 from glaucoma_fusion.members.clinical import ClinicalMember
 from glaucoma_fusion.networks.weights import Tensors
+from glaucoma_fusion.preprocessing.cases import Case
 
 HIDDEN = (24, 16, 12)  # units
 LIMIT = 4  # standard deviations: one wild measurement must not saturate every unit

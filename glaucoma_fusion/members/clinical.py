@@ -7,9 +7,9 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.measurements import NAMES
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.members.cases import Case
 from glaucoma_fusion.members.head import Head
-from glaucoma_fusion.members.views import Sighting, View
+from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.preprocessing.views import Sighting, View
 
 GEOMETRY = ("cdr_vertical", "cdr_area", "cdr_horizontal", "rim_inferior", "rim_superior", "rim_narrowest")
 # Left out: what needs the eye's side, which only some kinds of photograph tell, and the segmenter's view of itself.

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from glaucoma_fusion.cache import Cache, key_of
 from glaucoma_fusion.members.head import HEAD_TENSORS, Head
-from glaucoma_fusion.members.views import View, resize
-from glaucoma_fusion.networks.devices import Device
 from glaucoma_fusion.networks.registry import Backbone
 from glaucoma_fusion.networks.weights import Tensors, Weights
-from glaucoma_fusion.runtime import Graph
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.preprocessing.views import View, resize
+from glaucoma_fusion.system.cache import Cache, key_of
+from glaucoma_fusion.system.devices import Device
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.threads import in_threads
 
 if TYPE_CHECKING:
-    from glaucoma_fusion.members.cases import Case
     from glaucoma_fusion.networks.classifier import Classifier
+    from glaucoma_fusion.preprocessing.cases import Case
 
 GRAPH_VERSION = 1  # part of every cache key: raise it when an architecture or its pooling changes
 CHUNK = {"cpu": 1, "gpu": 32}  # one image's activations stay in the processor's cache
@@ -51,7 +51,7 @@ class Network:
             if name not in HEAD_TENSORS:
                 digest.update(name.encode() + tensor.tobytes())
         if self.weights.kind == "random" and not self.learned:
-            from glaucoma_fusion.networks.backend import keras
+            from glaucoma_fusion.system.backend import keras
 
             digest.update(keras.backend.backend().encode())  # each draws other weights from a seed
         backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation
@@ -63,9 +63,9 @@ class Network:
 
     @cached_property
     def classifier(self) -> Classifier:
-        from glaucoma_fusion.networks.backend import building, keras
         from glaucoma_fusion.networks.classifier import build_classifier
         from glaucoma_fusion.networks.porting import assign
+        from glaucoma_fusion.system.backend import building, keras
 
         keras.utils.set_random_seed(self.weights.seed)
         with building(self.device, self.half):
@@ -80,8 +80,8 @@ class Network:
         cache = Cache()
         graph = cache.get(self.key)
         if graph is None:
-            from glaucoma_fusion.networks.backend import keras
             from glaucoma_fusion.networks.onnx_export import to_onnx
+            from glaucoma_fusion.system.backend import keras
 
             trunk = self.classifier.trunk
             maps = [trunk.get_layer(name).output for name in self.classifier.maps]

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from glaucoma_fusion.networks.backend import keras, layers, ops
 from glaucoma_fusion.networks.blocks import Formula, Tensor
+from glaucoma_fusion.system.backend import keras, layers, ops
 
 LEAK = 0.9  # the study's slope below zero
 # sigmoid(ln(1 + tanh x)) = (tanh x + 1) / (tanh x + 2) = ⅔ sigmoid(2x + ln 3), which has a gradient everywhere.

@@ -1,7 +1,7 @@
 """AlexNet's five convolutions (Krizhevsky, 2014), with batch normalisation and without its dense layers."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu
+from glaucoma_fusion.system.backend import layers
 
 
 def alexnet(x: Tensor) -> Stages:

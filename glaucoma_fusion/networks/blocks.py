@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from glaucoma_fusion.networks.backend import keras, layers
+from glaucoma_fusion.system.backend import keras, layers
 
 Tensor: TypeAlias = keras.KerasTensor
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from glaucoma_fusion.networks.backend import keras, layers
 from glaucoma_fusion.networks.blocks import Tensor
 from glaucoma_fusion.networks.registry import Backbone, middle_margin
 from glaucoma_fusion.networks.trunk import build_stages
+from glaucoma_fusion.system.backend import keras, layers
 
 DEPTHS = 3
 STANDARDISE_EPSILON = 1e-12

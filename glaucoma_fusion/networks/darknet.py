@@ -1,7 +1,7 @@
 """Darknet-53 (Redmon and Farhadi, 2018)."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm
+from glaucoma_fusion.system.backend import layers
 
 LEAK = 0.01  # timm's weights were trained with PyTorch's default slope, not with Darknet's 0.1
 

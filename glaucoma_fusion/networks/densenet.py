@@ -1,7 +1,7 @@
 """DenseNet (Huang et al., 2017)."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu, stem_pool
+from glaucoma_fusion.system.backend import layers
 
 GROWTH = 32
 TUNED_LAYERS = 4

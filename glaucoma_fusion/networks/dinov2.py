@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from glaucoma_fusion.networks.backend import keras, layers, ops
 from glaucoma_fusion.networks.blocks import Formula, Stages, Tensor, conv
+from glaucoma_fusion.system.backend import keras, layers, ops
 
 WIDTH, DEPTH, HEADS, PATCH = 384, 12, 6, 14
 MAPS_AFTER = (3, 6, 9)  # blocks

@@ -1,7 +1,7 @@
 """Inception-ResNet-v2 (Szegedy et al., 2017)."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu
+from glaucoma_fusion.system.backend import layers
 
 Kernel = int | tuple[int, int]
 Branch = list[tuple[int, Kernel]]  # filters and kernel of each convolution

@@ -1,8 +1,8 @@
 """Inception-v3 (Szegedy et al., 2016), without its auxiliary classifier."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu
 from glaucoma_fusion.networks.inception import EPSILON, Branch, unit
+from glaucoma_fusion.system.backend import layers
 
 ROW, COLUMN = (1, 7), (7, 1)
 

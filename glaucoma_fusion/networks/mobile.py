@@ -1,7 +1,7 @@
 """Networks of inverted residual blocks: MobileNetV2 (Sandler et al., 2018) and EfficientNet (Tan and Le, 2019)."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm
+from glaucoma_fusion.system.backend import layers
 
 Stage = tuple[int, int, int, int]  # blocks, filters, kernel, stride
 

@@ -11,8 +11,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from glaucoma_fusion.networks.activations import TRISH_LIMIT, TRISH_SHIFT
-from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.dinov2 import HEADS, WIDTH
+from glaucoma_fusion.system.backend import keras
 
 OPSET, IR_VERSION = 20, 9
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)

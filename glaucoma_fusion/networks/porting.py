@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.weights import Tensors
+from glaucoma_fusion.system.backend import keras
 
 SUFFIXES = {
     "kernel": "weight",

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.networks.backend import ops
 from glaucoma_fusion.networks.blocks import Formula
+from glaucoma_fusion.system.backend import ops
 
 
 class EvenColour(Formula):

@@ -1,7 +1,7 @@
 """ResNet (He et al., 2016), with the stride on the 3×3 convolution of a bottleneck."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, norm, relu, stem_pool
+from glaucoma_fusion.system.backend import layers
 
 
 def resnet18(x: Tensor) -> Stages:

@@ -1,8 +1,8 @@
 """Networks that learn from scratch: the Trish study's two, and the body of the semi-supervised GAN's discriminator."""
 
 from glaucoma_fusion.networks.activations import activate
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv
+from glaucoma_fusion.system.backend import layers
 
 HIDDEN = 512
 DISCRIMINATOR_LEAK = 0.2

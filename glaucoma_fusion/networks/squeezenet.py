@@ -1,7 +1,7 @@
 """SqueezeNet 1.1 (Iandola et al., 2016), without its classifier. Layers are named as in torchvision."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, relu
+from glaucoma_fusion.system.backend import layers
 
 
 def squeezenet(x: Tensor) -> Stages:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.networks.backend import keras, layers
 from glaucoma_fusion.networks.blocks import Formula, Tensor
+from glaucoma_fusion.system.backend import keras, layers
 
 
 def dense(x: Tensor, kernel: np.ndarray, bias: np.ndarray, activation: str, name: str) -> Tensor:

@@ -2,11 +2,11 @@
 
 from importlib import import_module
 
-from glaucoma_fusion.networks.backend import keras, layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor
 from glaucoma_fusion.networks.porting import assign
 from glaucoma_fusion.networks.registry import BACKBONES, Backbone
 from glaucoma_fusion.networks.weights import read_tensors, resolve
+from glaucoma_fusion.system.backend import keras, layers
 
 
 def build_stages(backbone: Backbone, size: int | None = None, activation: str = "relu") -> tuple[Tensor, Stages]:

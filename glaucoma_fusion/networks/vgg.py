@@ -1,7 +1,7 @@
 """VGG (Simonyan and Zisserman, 2015), without its dense layers."""
 
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.blocks import Stages, Tensor, conv, relu
+from glaucoma_fusion.system.backend import layers
 
 
 def vgg16(x: Tensor) -> Stages:

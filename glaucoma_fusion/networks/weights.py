@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.registry import Backbone
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.storage import replacing
 
 Tensors = dict[str, np.ndarray]  # named and laid out as PyTorch does it
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from glaucoma_fusion.data.wording import printable
 from glaucoma_fusion.metrics.requirements import Check
 from glaucoma_fusion.report import tables, wording
 from glaucoma_fusion.report.tables import Json, Table
 from glaucoma_fusion.report.terminal import KEY_METRICS
-from glaucoma_fusion.storage import write_text
+from glaucoma_fusion.system.storage import write_text
+from glaucoma_fusion.system.wording import printable
 
 
 def write_ci_files(folder: Path, metrics: Json, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:

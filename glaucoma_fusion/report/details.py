@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import cast
 
 from glaucoma_fusion.data.samples import Sample, Sex
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.data.tables import read_table
-from glaucoma_fusion.storage import write_text
+from glaucoma_fusion.system.spreadsheet import csv_text
+from glaucoma_fusion.system.storage import write_text
 
 DETAILS_FILE = "details.csv"
 AGE_EDGES = (50, 60, 70)

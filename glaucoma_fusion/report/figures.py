@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from glaucoma_fusion.data.wording import printable
 from glaucoma_fusion.report.tables import Json, fusion_name, number
+from glaucoma_fusion.system.wording import printable
 
 FIGURES = ("confusion", "roc", "calibration", "training")
 INK, FAINT = "#16222e", "#b5bec7"

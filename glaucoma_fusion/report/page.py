@@ -6,15 +6,15 @@ from pathlib import Path
 
 import jinja2
 
-from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.metrics.names import HEADLINE, METRICS
-from glaucoma_fusion.progress import duration
 from glaucoma_fusion.report import tables, wording
 from glaucoma_fusion.report.exhibits import EXHIBITS_FILE
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
-from glaucoma_fusion.storage import read_json, write_text
+from glaucoma_fusion.system.progress import duration
+from glaucoma_fusion.system.storage import read_json, write_text
+from glaucoma_fusion.system.wording import counted
 
 FUSE_FILE = "fuse.json"
 VOCABULARY = {

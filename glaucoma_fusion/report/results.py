@@ -20,7 +20,7 @@ from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.metrics.summary import Summary, summarise, summarise_by
 from glaucoma_fusion.report.details import subgroups, write_details
 from glaucoma_fusion.report.exhibits import EXHIBITS_FILE, collect_exhibits
-from glaucoma_fusion.storage import write_json
+from glaucoma_fusion.system.storage import write_json
 
 ALL_ABSTAIN = "every member abstains"
 

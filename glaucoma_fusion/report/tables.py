@@ -6,7 +6,7 @@ from typing import Any
 
 from glaucoma_fusion.data.labels import is_glaucoma
 from glaucoma_fusion.metrics.names import HEADLINE, METRICS
-from glaucoma_fusion.progress import duration
+from glaucoma_fusion.system.progress import duration
 
 UNDEFINED = "n/a"
 DECIMALS = ("auc", "partial_auc", "kappa", "quadratic_kappa", "ece", "brier")  # the rest are shown as percentages

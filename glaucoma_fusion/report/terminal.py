@@ -2,10 +2,10 @@
 
 from rich.cells import cell_len
 
-from glaucoma_fusion.data.wording import printable
 from glaucoma_fusion.metrics.names import HEADLINE
 from glaucoma_fusion.report import tables, wording
 from glaucoma_fusion.report.tables import Json, Table
+from glaucoma_fusion.system.wording import printable
 
 SHORT_TITLES = {"Sensitivity": "Sens.", "Specificity": "Spec.", "Precision": "Prec.", "Accuracy": "Acc."}
 KEY_METRICS = (*HEADLINE, "sensitivity_at_95_specificity", "quadratic_kappa", "ece", "coverage")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
 from glaucoma_fusion.report.tables import Json, cell
+from glaucoma_fusion.system.wording import counted
 
 SIGNIFICANCE = 0.05
 RULE_METHODS = {

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from glaucoma_fusion.data.wording import counted
-from glaucoma_fusion.progress import duration, note
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.study.grid import Grid
 from glaucoma_fusion.study.planning import Work
+from glaucoma_fusion.system.progress import duration, note
+from glaucoma_fusion.system.wording import counted
 from glaucoma_fusion.training.crew import Task
 from glaucoma_fusion.training.learners import estimate_seconds
 

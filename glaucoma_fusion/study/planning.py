@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.cache import key_of
-from glaucoma_fusion.cluster import Cluster
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.progress import note
 from glaucoma_fusion.study.config import SHARED, Study
 from glaucoma_fusion.study.grid import DEFAULTS, Grid, Training, heeds
+from glaucoma_fusion.system.cache import key_of
+from glaucoma_fusion.system.cluster import Cluster
+from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.training.crew import Task
 from glaucoma_fusion.training.jobs import Job
 from glaucoma_fusion.training.plan import Plan, make_plan

@@ -5,11 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from glaucoma_fusion.cluster import Cluster, connect
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.folders import check_free, claim
-from glaucoma_fusion.progress import note
-from glaucoma_fusion.storage import read_json, write_json, write_text
 from glaucoma_fusion.study.analysis import analyse
 from glaucoma_fusion.study.config import Study, read_study
 from glaucoma_fusion.study.cost import cost_text, count_cost
@@ -17,6 +13,10 @@ from glaucoma_fusion.study.grid import lay_out
 from glaucoma_fusion.study.page import render
 from glaucoma_fusion.study.planning import Work, plan_work
 from glaucoma_fusion.study.sheets import repeats_csv, summary_csv, tests_csv
+from glaucoma_fusion.system.cluster import Cluster, connect
+from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import read_json, write_json, write_text
 from glaucoma_fusion.training.crew import Task, carry_out
 from glaucoma_fusion.training.results import finished
 

@@ -1,8 +1,8 @@
 """A study's results as CSV."""
 
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.study.config import TITLES, spelled
+from glaucoma_fusion.system.spreadsheet import csv_text
 
 
 def repeats_csv(results: Json) -> str:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.report.tables import DECIMALS, UNDEFINED, Cell, Json, Line, Table, cell, number
 from glaucoma_fusion.report.terminal import aligned
 from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES
+from glaucoma_fusion.system.wording import counted
 
 ALPHA = 0.05
 PLAIN_NUMBERS = ("loss", *DECIMALS)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glaucoma_fusion.cache import Cache, key_of
-from glaucoma_fusion.members.augmentation import change_camera, near_move
 from glaucoma_fusion.members.network import CHUNK, Network
-from glaucoma_fusion.members.views import View
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.threads import in_threads
-from glaucoma_fusion.training.pictures import Pictures
+from glaucoma_fusion.preprocessing.augmentation import change_camera, near_move
+from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.views import View
+from glaucoma_fusion.system.cache import Cache, key_of
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import in_threads
 
 AUGMENTATION_VERSION = 1  # part of the cache keys: raise it when the variants change
 FLOAT16_MAX = 65504

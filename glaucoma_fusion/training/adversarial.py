@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.members.network import Network
-from glaucoma_fusion.networks.backend import keras, layers, ops
 from glaucoma_fusion.networks.classifier import Classifier
+from glaucoma_fusion.system.backend import keras, layers, ops
 from glaucoma_fusion.training.descent import Batch, Descent, Lesson
 from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job

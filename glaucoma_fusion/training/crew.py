@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.cluster import Cluster
-from glaucoma_fusion.progress import duration, note, track
+from glaucoma_fusion.system.cluster import Cluster
+from glaucoma_fusion.system.progress import duration, note, track
 from glaucoma_fusion.training.activations import Activations
 from glaucoma_fusion.training.jobs import Job, Learner
 from glaucoma_fusion.training.learners import frozen_variants, learner_of, network_of, on_device, release_memory

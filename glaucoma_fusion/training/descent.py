@@ -10,9 +10,9 @@ import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
-from glaucoma_fusion.networks.backend import keras, never_alone
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.threads import one_ahead
+from glaucoma_fusion.system.backend import keras, never_alone
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import one_ahead
 from glaucoma_fusion.training.jobs import Fit, History, Job
 from glaucoma_fusion.training.settings import Schedule
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from glaucoma_fusion.members.augmentation import AUGMENTATIONS, Move
-from glaucoma_fusion.members.views import CROP_SIDE, View, resize
-from glaucoma_fusion.threads import in_threads
-from glaucoma_fusion.training.pictures import Pictures
+from glaucoma_fusion.preprocessing.augmentation import AUGMENTATIONS, Move
+from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.views import CROP_SIDE, View, resize
+from glaucoma_fusion.system.threads import in_threads
 
 OVERSAMPLING = 2  # a small copy is augmented at this many times the input's side, so that it stays as sharp
 MEMORY = 256 * 2**20  # bytes of small copies; the rest are made again each time

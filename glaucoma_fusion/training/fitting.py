@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.cluster import Cluster, connect
 from glaucoma_fusion.data.sources import Paths
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.folders import check_free, claim
 from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
-from glaucoma_fusion.progress import duration, note
 from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.results import Metrics, write_results
-from glaucoma_fusion.runs import PATIENTS_FILE, SEEN_FILE, patient_marks, read_record
-from glaucoma_fusion.storage import write_json, write_text
+from glaucoma_fusion.runs.folder import read_record
+from glaucoma_fusion.runs.seen import write_seen
+from glaucoma_fusion.system.cluster import Cluster, connect
+from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.progress import duration, note
+from glaucoma_fusion.system.spreadsheet import csv_text
+from glaucoma_fusion.system.storage import write_json, write_text
 from glaucoma_fusion.training.crew import Task, carry_out
 from glaucoma_fusion.training.learners import estimate_seconds
 from glaucoma_fusion.training.plan import Plan, make_plan
@@ -99,10 +100,8 @@ def _write_data_files(out: Path, plan: Plan) -> None:
     text = csv_text(("image", "label", "group", "fold"), ((s.image, s.label, group, fold) for s, group, fold in rows))
     write_text(out / "folds.csv", text)
     write_json(out / "audit.json", plan.audit.to_json())
-    seen = [*plan.pictures.records, *(plan.outside.pictures.records if plan.outside else ())]
-    write_json(out / SEEN_FILE, sorted(record.facts.fingerprint.to_text() for record in seen))
-    pairs = zip(plan.pictures.samples, plan.pictures.records, strict=True)
-    write_json(out / PATIENTS_FILE, sorted({mark for s, record in pairs for mark in patient_marks(s, record.facts)}))
+    labelled = zip(plan.pictures.samples, (record.facts for record in plan.pictures.records), strict=True)
+    write_seen(out, labelled, (record.facts for record in (plan.outside.pictures.records if plan.outside else ())))
 
 
 def _collect(folder: Path, plan: Plan, seat: Seat) -> Predictions:

@@ -14,7 +14,7 @@ import numpy as np
 from glaucoma_fusion.members.clinical import FEATURES, clinical_features
 from glaucoma_fusion.members.names import CLINICAL, DBN, GAN
 from glaucoma_fusion.members.network import Network
-from glaucoma_fusion.networks.devices import mixed_precision
+from glaucoma_fusion.system.devices import mixed_precision
 from glaucoma_fusion.training.feed import Feed
 from glaucoma_fusion.training.jobs import Job, Learner
 from glaucoma_fusion.training.linear import Clinical, Quick
@@ -44,7 +44,7 @@ def on_device(plan: Plan, seat: Seat) -> AbstractContextManager[object]:
     """Outside it, Keras steps on any GPU that it sees, wherever the weights were made."""
     if not descends(seat.kind, plan.settings.recipe):
         return nullcontext()  # spares the import of Keras
-    from glaucoma_fusion.networks.backend import keras
+    from glaucoma_fusion.system.backend import keras
 
     return keras.device(plan.device)
 

@@ -6,11 +6,11 @@ from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.clinical import TRUST
 from glaucoma_fusion.members.head import Head, Targets, fit_head
 from glaucoma_fusion.members.network import Network
-from glaucoma_fusion.members.views import View
 from glaucoma_fusion.networks.weights import Tensors
+from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.training.activations import Activations
 from glaucoma_fusion.training.jobs import Fit, Job
-from glaucoma_fusion.training.pictures import Pictures
 
 FREEDOM = 100  # divided by the number of features: the inverse strength of a network head's penalty
 VARIANCE_FLOOR = 0.01  # of the median variance

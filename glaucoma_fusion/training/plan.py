@@ -6,22 +6,22 @@ from typing import Any, cast
 
 import numpy as np
 
-from glaucoma_fusion.cluster import Cluster
-from glaucoma_fusion.data.audit import Audit, audit
+from glaucoma_fusion.audit.auditing import Audit, audit
 from glaucoma_fusion.data.folds import Split, assign_folds, split_notes
 from glaucoma_fusion.data.labels import apply_task
 from glaucoma_fusion.data.samples import Task
 from glaucoma_fusion.data.sources import Paths, load_data, load_inputs
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.head import Targets
 from glaucoma_fusion.members.names import GAN
-from glaucoma_fusion.members.views import Framing
-from glaucoma_fusion.networks.devices import Device, choose_device
-from glaucoma_fusion.progress import note
+from glaucoma_fusion.preprocessing.labelling import count_as_healthy, label
+from glaucoma_fusion.preprocessing.pictures import Pictures, examine_all, refuse_unreadable
+from glaucoma_fusion.preprocessing.views import Framing
+from glaucoma_fusion.system.cluster import Cluster
+from glaucoma_fusion.system.devices import Device, choose_device
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.wording import counted, some
 from glaucoma_fusion.training.jobs import Job, plan_jobs
-from glaucoma_fusion.training.labelling import count_as_healthy, label
-from glaucoma_fusion.training.pictures import Pictures, examine_all, refuse_unreadable
 from glaucoma_fusion.training.roster import Seat, choose_views, find_weights, seat_members
 from glaucoma_fusion.training.settings import Schedule, Settings, trains_every_layer
 from glaucoma_fusion.training.unlabelled import Outside, admit

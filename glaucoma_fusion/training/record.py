@@ -9,10 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from glaucoma_fusion.cache import key_of
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.names import CLINICAL, DBN, GAN
-from glaucoma_fusion.runs import FORMAT_VERSION
+from glaucoma_fusion.runs.folder import FORMAT_VERSION
+from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.training.plan import Plan
 from glaucoma_fusion.training.roster import Seat
 from glaucoma_fusion.training.settings import Settings, bears_on

@@ -8,8 +8,8 @@ from typing import Any
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.weights import Tensors, read_tensors, write_tensors
-from glaucoma_fusion.runs import MODEL_FILE
-from glaucoma_fusion.storage import read_json, write_json
+from glaucoma_fusion.runs.folder import MODEL_FILE
+from glaucoma_fusion.system.storage import read_json, write_json
 from glaucoma_fusion.training.jobs import Job, Learner
 
 

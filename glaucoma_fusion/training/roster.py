@@ -8,9 +8,9 @@ from glaucoma_fusion.data.vocabulary import is_glaucoma, meanings
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.clinical import FEATURES
 from glaucoma_fusion.members.names import CLINICAL, MEASURERS
-from glaucoma_fusion.members.views import View
 from glaucoma_fusion.networks.registry import BACKBONES, PUBLISHED_ENSEMBLE, Backbone
 from glaucoma_fusion.networks.weights import Weights, WeightsUnavailable, from_hub, resolve
+from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.training.settings import Settings
 
 LEAST_DEFAULTS = 3

@@ -9,14 +9,14 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.head import Targets, stage_logits
 from glaucoma_fusion.members.network import Network
-from glaucoma_fusion.members.views import View
-from glaucoma_fusion.networks.backend import layers
 from glaucoma_fusion.networks.porting import assign, tensors_of
+from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.views import View
+from glaucoma_fusion.system.backend import layers
 from glaucoma_fusion.training.activations import FLOAT16_MAX
 from glaucoma_fusion.training.descent import Descent, Lesson
 from glaucoma_fusion.training.jobs import Fit, Job
 from glaucoma_fusion.training.linear import Quick
-from glaucoma_fusion.training.pictures import Pictures
 from glaucoma_fusion.training.settings import VARIANTS, Schedule
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from glaucoma_fusion.data.fingerprints import MAX_DISTANCE, FingerprintIndex
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import EYE_IN_NAME
-from glaucoma_fusion.data.wording import counted
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.members.views import View
-from glaucoma_fusion.training.pictures import Pictures
+from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.views import View
+from glaucoma_fusion.system.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

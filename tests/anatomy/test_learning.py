@@ -13,7 +13,7 @@ from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye, write_phantoms
 from glaucoma_fusion.data.sources import load_inputs
-from glaucoma_fusion.networks.backend import keras, layers
+from glaucoma_fusion.system.backend import keras, layers
 
 EYE = draw_eye(1, area_cdr=0.4)
 MARKED = scenes.Marked(Photo(EYE.pixels, 512, 512), np.dstack([EYE.disc, EYE.cup]) * np.uint8(255), EYE.eye)

@@ -60,7 +60,7 @@ def test_turned_large_photograph_is_reported_in_pixels_of_the_upright_original(t
 def test_given_masks_are_counted_and_load_no_model(marked):
     image, disc, cup = map(str, marked)
     script = (
-        "import sys, glaucoma_fusion.runtime as r; r.Graph.__init__ = None\n"
+        "import sys, glaucoma_fusion.system.onnx_runtime as r; r.Graph.__init__ = None\n"
         "from glaucoma_fusion.cli import main; main(sys.argv[1:], standalone_mode=False)\n"
         "assert not {'keras', 'tensorflow', 'pandas', 'sklearn'} & set(sys.modules)"
     )

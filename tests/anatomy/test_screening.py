@@ -14,7 +14,7 @@ from glaucoma_fusion.anatomy.learning.screen import describe_source, fit_judge
 from glaucoma_fusion.anatomy.screening import TRUNK_FILE, WEIGHTS, describe, screen
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.system.onnx_runtime import Graph
 
 ORANGE = np.array([1, 0.55, 0.2])
 

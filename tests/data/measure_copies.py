@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from glaucoma_fusion.data.audit import ImageFacts, audit
+from glaucoma_fusion.audit.auditing import ImageFacts, audit
 from glaucoma_fusion.data.fingerprints import MAX_DISTANCE, MIRRORS, SIZE, Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.folds import assign_folds
 from glaucoma_fusion.data.images import Photo, read_photo

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.data.audit import ImageFacts, audit
+from glaucoma_fusion.audit.auditing import ImageFacts, audit
 from glaucoma_fusion.data.fingerprints import Fingerprint
 from glaucoma_fusion.data.samples import Dataset, Sample
 

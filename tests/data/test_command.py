@@ -55,7 +55,7 @@ def test_check_survives_when_nothing_is_readable_and_prints_no_control_codes(tre
 
 def test_reading_inputs_imports_nothing_heavy():
     code = (
-        "import sys, glaucoma_fusion.data.sources, glaucoma_fusion.data.audit, glaucoma_fusion.data.labels;"
+        "import sys, glaucoma_fusion.data.sources, glaucoma_fusion.audit.auditing, glaucoma_fusion.data.labels;"
         "print({'keras', 'pandas', 'sklearn', 'scipy', 'pydicom', 'openpyxl', 'bs4'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -15,8 +15,8 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
 from pydicom.uid import JPEGBaseline8Bit, generate_uid
 
+from glaucoma_fusion.audit.auditing import inspect
 from glaucoma_fusion.data import images
-from glaucoma_fusion.data.audit import inspect
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.errors import UnreadableImage

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from glaucoma_fusion.data.check import check_data
+from glaucoma_fusion.audit.checking import check_data
 from glaucoma_fusion.data.labels import apply_task
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.sources import load_data

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glaucoma_fusion.data import tables
-from glaucoma_fusion.data.spreadsheet import csv_text
 from glaucoma_fusion.data.tables import read_table
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.spreadsheet import csv_text
 
 CLEAN = "image,label,p_normal\nMüller ×.jpg,normal,0.75\nb.jpg,glaucoma,0.5\n"
 EXPECTED = [("Müller ×.jpg", "normal", 0.75), ("b.jpg", "glaucoma", 0.5)]

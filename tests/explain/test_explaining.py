@@ -11,7 +11,7 @@ from PIL import Image
 
 from glaucoma_fusion.explain.explaining import explain_images
 from glaucoma_fusion.explain.gallery import Card, by_urgency
-from glaucoma_fusion.prediction import Answer
+from glaucoma_fusion.inference.prediction import Answer
 
 METHODS = ["gradcam", "lime", "occlusion", "activations"]
 

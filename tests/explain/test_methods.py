@@ -11,12 +11,12 @@ from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.explain.methods import Mapper, placed
 from glaucoma_fusion.explain.overlay import colours
 from glaucoma_fusion.explain.subject import Subject, subjects_of
+from glaucoma_fusion.inference.prediction import Predictor
 from glaucoma_fusion.members.head import Head
 from glaucoma_fusion.members.network import Network, NetworkMember
-from glaucoma_fusion.members.views import Frame, cut
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
-from glaucoma_fusion.prediction import Predictor
+from glaucoma_fusion.preprocessing.views import Frame, cut
 
 
 class Watcher:

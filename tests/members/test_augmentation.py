@@ -1,6 +1,6 @@
 import numpy as np
 
-from glaucoma_fusion.members.augmentation import far_move
+from glaucoma_fusion.preprocessing.augmentation import far_move
 
 
 def test_strong_augmentation_spans_the_published_ranges():

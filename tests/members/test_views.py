@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glaucoma_fusion.members.views import CROP_SIDE, Frame, Framing, Sighting, cut, even_colour
+from glaucoma_fusion.preprocessing.views import CROP_SIDE, Frame, Framing, Sighting, cut, even_colour
 
 
 @given(st.integers(10, 290), st.integers(10, 190), st.integers(40, 500))

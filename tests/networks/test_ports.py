@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.backend import keras, never_alone
 from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.trunk import build_stages
 from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.system.backend import keras, never_alone
+from glaucoma_fusion.system.onnx_runtime import Graph
 
 from .parity import ORIGINALS, REFERENCE, excerpt, seeded_image, seeded_tensor
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.networks.activations import Trish, activate
-from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import ACTIVATIONS, BACKBONES
 from glaucoma_fusion.networks.weights import Weights, read_tensors, resolve, write_tensors
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.system.backend import keras
+from glaucoma_fusion.system.onnx_runtime import Graph
 
 from .parity import seeded_image, seeded_tensor
 

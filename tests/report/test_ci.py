@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from glaucoma_fusion.metrics.requirements import check_requirements, parse_requirements
 from glaucoma_fusion.report.ci import markdown_summary, write_ci_files
 from glaucoma_fusion.report.results import compute_results
-from glaucoma_fusion.storage import read_json
+from glaucoma_fusion.system.storage import read_json
 
 
 def test_each_requirement_is_a_test_case_and_a_line_of_the_summary(run, tmp_path):

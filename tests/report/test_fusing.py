@@ -7,9 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from glaucoma_fusion.cli import main
+from glaucoma_fusion.fusion.fusing import fuse
 from glaucoma_fusion.fusion.predictions import write_predictions
-from glaucoma_fusion.report.fusing import fuse
-from glaucoma_fusion.storage import read_json
+from glaucoma_fusion.system.storage import read_json
 
 
 def gfuse(*arguments):

@@ -11,7 +11,7 @@ from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.report.results import compute_results, write_results
 from glaucoma_fusion.report.tables import number
 from glaucoma_fusion.report.terminal import results_text
-from glaucoma_fusion.storage import read_json
+from glaucoma_fusion.system.storage import read_json
 
 
 def test_metrics_follow_from_the_predictions_files(run):

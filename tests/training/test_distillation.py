@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion import GfuseError, UsageError, distil
-from glaucoma_fusion.networks.backend import layers
+from glaucoma_fusion.builders.distillation import folded
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import read_tensors, resolve
-from glaucoma_fusion.training.distillation import folded
+from glaucoma_fusion.system.backend import layers
 
 
 def test_student_comes_closer_to_its_teacher_and_is_saved_like_the_shipped_one(other_eyes, tmp_path):

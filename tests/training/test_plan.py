@@ -173,5 +173,5 @@ def test_wrong_usage_exits_with_2(gfuse, eyes, tmp_path, options):
 
 
 def test_device_gpu_fails_where_there_is_none(gfuse, eyes, tmp_path, monkeypatch):
-    monkeypatch.setattr("glaucoma_fusion.networks.backend.gpus", list)
+    monkeypatch.setattr("glaucoma_fusion.system.backend.gpus", list)
     assert "no GPU" in gfuse("train", eyes, "--out", tmp_path, "--device", "gpu", status=1).stderr

@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 from glaucoma_fusion import load_data, predict
-from glaucoma_fusion.cache import cache_folder
-from glaucoma_fusion.folders import claim
+from glaucoma_fusion.system.cache import cache_folder
+from glaucoma_fusion.system.output import claim
 
 QUICK = ("--models", "alexnet,clinical", "--recipe", "quick", "--folds", 3)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion import Settings
-from glaucoma_fusion.members.views import resize
+from glaucoma_fusion.preprocessing.views import resize
 from glaucoma_fusion.training import feed
 from glaucoma_fusion.training.learners import estimate_seconds, frozen_variants, learner_of, network_of
 from glaucoma_fusion.training.plan import make_plan

@@ -15,8 +15,8 @@ from glaucoma_fusion.anatomy.learning.train import with_masks
 from glaucoma_fusion.anatomy.locator import Disc, Network
 from glaucoma_fusion.anatomy.scoring import agreement
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.backend import keras
-from glaucoma_fusion.progress import track
+from glaucoma_fusion.system.backend import keras
+from glaucoma_fusion.system.progress import track
 
 VIEWS = 10  # random framings and cameras of each test photograph, for the locators
 HIT = 0.5  # diameters: the guess lies on the disc

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.anatomy.locator import Network
-from glaucoma_fusion.networks.backend import keras
 from glaucoma_fusion.networks.onnx_export import to_onnx
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.system.backend import keras
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.progress import track
 
 Draw = Callable[[], tuple[np.ndarray, np.ndarray]]  # one input and its target
 Loss = Callable[[Any, Any], Any]

@@ -10,7 +10,7 @@ from glaucoma_fusion.anatomy.crops import Square, brightness, cut, standardise
 from glaucoma_fusion.anatomy.learning import scenes
 from glaucoma_fusion.anatomy.learning.cameras import Random, degrade, log_uniform, recolour, smooth_noise
 from glaucoma_fusion.anatomy.locator import EVERYWHERE, SIZE, STRIDE, TYPICAL_DIAMETER, Disc
-from glaucoma_fusion.networks.backend import ops
+from glaucoma_fusion.system.backend import ops
 
 Y, X = np.indices((SIZE, SIZE), np.float32) + np.float32(0.5)
 CELL_Y, CELL_X = (np.indices((SIZE // STRIDE,) * 2, np.float32) + np.float32(0.5)) * STRIDE

@@ -3,8 +3,8 @@
 from typing import Any
 
 from glaucoma_fusion.anatomy import locator, segmenter
-from glaucoma_fusion.networks.backend import keras, layers
 from glaucoma_fusion.networks.trunk import pretrained_stages
+from glaucoma_fusion.system.backend import keras, layers
 
 Tensor = Any
 MOMENTUM = 0.97  # of batch normalisation; short runs need statistics that follow the weights quickly

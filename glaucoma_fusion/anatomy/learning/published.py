@@ -10,8 +10,8 @@ from glaucoma_fusion.anatomy import locator, segmenter
 from glaucoma_fusion.anatomy.learning import locator_views, networks
 from glaucoma_fusion.anatomy.learning.fitting import Draw, batch_of, optimiser, overlap_loss
 from glaucoma_fusion.anatomy.vessels import without_vessels
-from glaucoma_fusion.networks.backend import keras, layers, ops
-from glaucoma_fusion.progress import track
+from glaucoma_fusion.system.backend import keras, layers, ops
+from glaucoma_fusion.system.progress import track
 
 TUKEY_LIMIT = 0.9  # errors beyond this count as outliers; the map runs from 0 to 1
 REACH = 0.3 * locator.SIZE  # px at which the nearness falls to 0

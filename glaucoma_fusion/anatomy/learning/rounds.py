@@ -14,9 +14,9 @@ from glaucoma_fusion.anatomy.learning.cameras import Random
 from glaucoma_fusion.anatomy.learning.fitting import Loss, fit, overlap_loss, runnable
 from glaucoma_fusion.anatomy.learning.scenes import Marked, Scene
 from glaucoma_fusion.anatomy.locator import Network
-from glaucoma_fusion.networks.backend import keras
-from glaucoma_fusion.progress import note
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.backend import keras
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import replacing
 
 PHANTOM_SHARE = 0.05
 # A phantom's cup ends where its pallor does, and a real one reaches farther. Disguised phantoms teach the first round

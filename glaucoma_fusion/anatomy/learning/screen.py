@@ -19,9 +19,9 @@ from glaucoma_fusion.cli.options import EXISTING, FOLDER
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.sources import load_inputs
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.runtime import Graph
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.storage import replacing
 
 DECOYS, PHANTOMS = 2500, 100
 UNITS, AXES, EPOCHS = 32, 48, 20
@@ -37,9 +37,9 @@ class Source:
 
 
 def export_trunk() -> bytes:
-    from glaucoma_fusion.networks.backend import keras
     from glaucoma_fusion.networks.onnx_export import to_onnx
     from glaucoma_fusion.networks.trunk import pretrained_stages
+    from glaucoma_fusion.system.backend import keras
 
     stages = pretrained_stages("resnet18", SIZE)
     return to_onnx(keras.Model(stages.input, stages.outputs[1:3], name="screen"), half=True)

@@ -15,7 +15,7 @@ from glaucoma_fusion.anatomy.search import search
 from glaucoma_fusion.anatomy.segmenter import Segmentation
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.progress import track
+from glaucoma_fusion.system.progress import track
 
 KEPT = 0.85  # share of the outlines, those on which two views agree best
 

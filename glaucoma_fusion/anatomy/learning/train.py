@@ -15,8 +15,8 @@ from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.progress import note, track
-from glaucoma_fusion.storage import read_json, replacing, write_json
+from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.storage import read_json, replacing, write_json
 
 LOCATOR_STEPS = (500, 600, 1500)
 SEGMENTER_STEPS = (1300, 2200)

@@ -12,18 +12,18 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.quality import quality_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
-from glaucoma_fusion.cluster import Cluster, connect
-from glaucoma_fusion.data.audit import ImageFacts, inspect
+from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
-from glaucoma_fusion.members.cases import Case, examine
 from glaucoma_fusion.members.network import CHUNK, NetworkMember
-from glaucoma_fusion.members.views import NO_DISC
-from glaucoma_fusion.networks.devices import choose_device
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.runs import open_run
-from glaucoma_fusion.threads import cores, in_threads
+from glaucoma_fusion.preprocessing.cases import Case, examine
+from glaucoma_fusion.preprocessing.views import NO_DISC
+from glaucoma_fusion.runs.folder import open_run
+from glaucoma_fusion.system.cluster import Cluster, connect
+from glaucoma_fusion.system.devices import choose_device
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import cores, in_threads
 
 EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
 GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.storage import PARTIAL_PREFIX
+from glaucoma_fusion.system.storage import PARTIAL_PREFIX
 
 
 def check_free(folder: Path, marker: str) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glaucoma_fusion.data.audit import Audit, ImageFacts, audit, inspect
+from glaucoma_fusion.audit.auditing import Audit, ImageFacts, audit, inspect
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.labels import as_labelled
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import in_threads
 
 
 def check_data(data: Paths, classes: Sequence[str] | None = None, healthy: str | None = None) -> Audit:

@@ -10,16 +10,16 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.folders import check_free, claim
 from glaucoma_fusion.members.belief import LIMIT, BeliefMember
 from glaucoma_fusion.members.network import NetworkMember
-from glaucoma_fusion.members.views import CROP_SIDE, EVEN_CONTRAST, EVEN_FLOOR, EVEN_MEAN
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.runs import Member, Run, open_run
-from glaucoma_fusion.storage import read_json, replacing, write_json
+from glaucoma_fusion.preprocessing.views import CROP_SIDE, EVEN_CONTRAST, EVEN_FLOOR, EVEN_MEAN
+from glaucoma_fusion.runs.folder import Member, Run, open_run
+from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.storage import read_json, replacing, write_json
 
 if TYPE_CHECKING:
-    from glaucoma_fusion.networks.backend import keras
+    from glaucoma_fusion.system.backend import keras
 
 INDEX_FILE = "export.json"
 FORMAT = "gfuse-export-1"
@@ -89,9 +89,9 @@ def _description(run: Run, name: str, member: Member) -> dict[str, Any]:
 
 
 def _model(name: str, member: Member, even_colour: bool) -> keras.Model:
-    from glaucoma_fusion.networks.backend import keras
     from glaucoma_fusion.networks.preparation import EvenColour, Shrink, Standardise
     from glaucoma_fusion.networks.standalone import dense
+    from glaucoma_fusion.system.backend import keras
 
     if isinstance(member, NetworkMember):
         trunk, side = member.keras_network().trunk, member.network.backbone.size

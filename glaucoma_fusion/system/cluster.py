@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from glaucoma_fusion.cache import cache_folder
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.networks.devices import Device, check_device
-from glaucoma_fusion.progress import note
+from glaucoma_fusion.system.cache import cache_folder
+from glaucoma_fusion.system.devices import Device, check_device
+from glaucoma_fusion.system.progress import note
 
 A = TypeVar("A")
 B = TypeVar("B")

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.runs import MODEL_FILE, SEEN_FILE, open_run
-from glaucoma_fusion.storage import write_json
+from glaucoma_fusion.runs.folder import MODEL_FILE, open_run
+from glaucoma_fusion.runs.seen import SEEN_FILE
+from glaucoma_fusion.system.storage import write_json
 
 
 def share(run: Path | str, out: Path | str) -> Path:

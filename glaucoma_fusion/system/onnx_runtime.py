@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.threads import cores
+from glaucoma_fusion.system.threads import cores
 
 # Official builds upload usage events unless this is set before the library loads.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.data.vocabulary import order_classes
-from glaucoma_fusion.data.wording import some
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.folders import check_free, claim
 from glaucoma_fusion.fusion.joining import join_classes, join_rows
 from glaucoma_fusion.fusion.names import RULES
 from glaucoma_fusion.fusion.predictions import Predictions
@@ -19,7 +17,9 @@ from glaucoma_fusion.report.details import DETAILS_FILE, read_details
 from glaucoma_fusion.report.page import FUSE_FILE, read_optional, write_report
 from glaucoma_fusion.report.results import Metrics, compute_results, write_results
 from glaucoma_fusion.report.tables import Json
-from glaucoma_fusion.storage import read_json, write_json
+from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.storage import read_json, write_json
+from glaucoma_fusion.system.wording import some
 
 
 def fuse(

@@ -7,11 +7,11 @@ from glaucoma_fusion.anatomy.staging import STAGES, cdr_of_masks, stage_of
 from glaucoma_fusion.data.labels import CdrStage, canonical, is_healthy
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Dataset, Sample
-from glaucoma_fusion.data.wording import counted, some
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.members.views import Framing
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.training.pictures import examine_each
+from glaucoma_fusion.preprocessing.pictures import examine_each
+from glaucoma_fusion.preprocessing.views import Framing
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.wording import counted, some
 
 Labeller = Callable[[Sequence[Sample], CdrStage | None], Dataset]
 

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.cache import Cache, key_of
-from glaucoma_fusion.cluster import Cluster
-from glaucoma_fusion.data.audit import ImageFacts, inspect
+from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
-from glaucoma_fusion.members.cases import examine
-from glaucoma_fusion.members.views import CROP_SIDE, Frame, Framing, Sighting, View
 from glaucoma_fusion.networks.weights import file_digest
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.threads import in_threads
+from glaucoma_fusion.preprocessing.cases import examine
+from glaucoma_fusion.preprocessing.views import CROP_SIDE, Frame, Framing, Sighting, View
+from glaucoma_fusion.system.cache import Cache, key_of
+from glaucoma_fusion.system.cluster import Cluster
+from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.system.threads import in_threads
 
 SCREEN_FAILS_FROM = 0.5  # share of refused pictures from which the data, not single files, is of another kind
 KIND_FROM = 0.05  # share of the pictures from which a kind counts as learned
@@ -38,9 +38,12 @@ def examiner_version() -> str:
     """Changes with the code and the weights that examine a photograph."""
     package = Path(__file__).parents[1]
     files = [
-        path for folder in ("anatomy", "data") for path in (package / folder).rglob("*.*") if path.suffix != ".pyc"
+        path
+        for folder in ("anatomy", "audit", "data")
+        for path in (package / folder).rglob("*.*")
+        if path.suffix != ".pyc"
     ]
-    return key_of([file_digest(path) for path in sorted([*files, package / "members" / "views.py"])])
+    return key_of([file_digest(path) for path in sorted([*files, package / "preprocessing" / "views.py"])])
 
 
 class Pictures:

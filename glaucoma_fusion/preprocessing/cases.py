@@ -11,7 +11,7 @@ from glaucoma_fusion.anatomy.screening import screen
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import UnreadableImage
-from glaucoma_fusion.members.views import Frame, Framing, Sighting, View
+from glaucoma_fusion.preprocessing.views import Frame, Framing, Sighting, View
 
 
 @dataclass(frozen=True, eq=False)

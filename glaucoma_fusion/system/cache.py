@@ -15,8 +15,8 @@ from pathlib import Path
 import platformdirs
 
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.progress import note
-from glaucoma_fusion.storage import replacing
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import replacing
 
 DEFAULT_LIMIT_GB = 20.0
 SPARE_BYTES = 500_000_000  # of the disk, left for the run folder and everything else

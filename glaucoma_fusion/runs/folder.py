@@ -5,10 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from glaucoma_fusion.cache import key_of
-from glaucoma_fusion.data.audit import ImageFacts
-from glaucoma_fusion.data.fingerprints import Fingerprint
-from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.members.belief import Belief, BeliefMember
@@ -16,17 +12,15 @@ from glaucoma_fusion.members.clinical import ClinicalMember
 from glaucoma_fusion.members.head import Head
 from glaucoma_fusion.members.names import DBN
 from glaucoma_fusion.members.network import Network, NetworkMember
-from glaucoma_fusion.members.views import Framing
-from glaucoma_fusion.networks.devices import Device
 from glaucoma_fusion.networks.registry import ACTIVATIONS, BACKBONES
 from glaucoma_fusion.networks.weights import Weights, from_hub, read_tensors
-from glaucoma_fusion.storage import read_json
+from glaucoma_fusion.preprocessing.views import Framing
+from glaucoma_fusion.system.devices import Device
+from glaucoma_fusion.system.storage import read_json
 
 FORMAT_VERSION = 1
-READY_RUN = Path(__file__).parent / "ready"
+READY_RUN = Path(__file__).parents[1] / "ready"
 MODEL_FILE = "model.safetensors"
-SEEN_FILE = "seen.json"
-PATIENTS_FILE = "patients.json"
 
 Member = NetworkMember | ClinicalMember
 
@@ -55,24 +49,6 @@ class Run:
         activation = settings["activation"] if backbone.takes_activation else "relu"
         network = Network(backbone, weights, len(self.classes), published, tensors, device, activation)
         return NetworkMember(network, head, entry["view"])
-
-    def seen(self) -> list[Fingerprint]:
-        """Of the photographs that the run was trained on."""
-        try:
-            return [Fingerprint.from_text(text) for text in read_json(self.folder / SEEN_FILE)]
-        except (TypeError, ValueError) as error:
-            raise GfuseError(f"{self.folder / SEEN_FILE} is damaged: {error}") from error
-
-    def patients(self) -> set[str]:
-        """The `patient_marks` of those photographs. A shared run has none."""
-        path = self.folder / PATIENTS_FILE
-        return set(map(str, read_json(path))) if path.is_file() else set()
-
-
-def patient_marks(sample: Sample, facts: ImageFacts) -> tuple[str, ...]:
-    """Hashes of the patient's id: alone, and with the photograph's folder. Empty if there is no id."""
-    patient = sample.patient.removeprefix(f"{sample.source}/") if sample.patient else facts.patient
-    return (key_of(patient), key_of(patient, str(sample.path.resolve().parent))) if patient else ()
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -19,7 +19,7 @@ def choose_device(choice: str) -> Device:
     check_device(choice)
     if choice == "cpu" or (choice == "auto" and not shutil.which("nvidia-smi")):  # spares the import of Keras
         return "cpu"
-    from glaucoma_fusion.networks.backend import gpus
+    from glaucoma_fusion.system.backend import gpus
 
     if not gpus():
         if choice == "auto":

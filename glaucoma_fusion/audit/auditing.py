@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from glaucoma_fusion.audit.shortcuts import Shortcut, find_shortcuts
 from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.data.samples import Dataset, Eye
-from glaucoma_fusion.data.shortcuts import Shortcut, find_shortcuts
-from glaucoma_fusion.data.wording import counted, some
+from glaucoma_fusion.system.wording import counted, some
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.members.augmentation import change_camera, near_move
-from glaucoma_fusion.members.views import Frame, cut, even_colour, resize
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import Tensors, write_tensors
-from glaucoma_fusion.progress import track
-from glaucoma_fusion.runtime import Graph
+from glaucoma_fusion.preprocessing.augmentation import change_camera, near_move
+from glaucoma_fusion.preprocessing.views import Frame, cut, even_colour, resize
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.progress import track
 
 STUDENT_SIDE = 131  # convolutions carry over to the full size, and small pictures give more steps for the time
 TEACHER_STAGE, TEACHER_STRIDE = 3, 16
@@ -24,10 +24,10 @@ DISTILLED = [name for name, backbone in BACKBONES.items() if backbone.distilled]
 
 def distil(inputs: Paths, out: Path, name: str = "alexnet", steps: int = 1500, seed: int = 0) -> list[float]:
     """Write weights for the backbone `name`, learned on patches of the photographs. Returns each step's loss."""
-    from glaucoma_fusion.networks.backend import keras, layers
     from glaucoma_fusion.networks.onnx_export import to_onnx
     from glaucoma_fusion.networks.porting import tensors_of
     from glaucoma_fusion.networks.trunk import build_stages, pretrained_stages
+    from glaucoma_fusion.system.backend import keras, layers
 
     if name not in DISTILLED:
         raise UsageError(f"only {' and '.join(DISTILLED)} can be distilled, not {name!r}")

@@ -1,32 +1,32 @@
 """Scoring a run on labelled photographs that it has not seen."""
 
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.cluster import connect
-from glaucoma_fusion.data.audit import ImageFacts, audit
-from glaucoma_fusion.data.fingerprints import FingerprintIndex
+from glaucoma_fusion.audit.auditing import audit
 from glaucoma_fusion.data.labels import match_classes
 from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
-from glaucoma_fusion.data.wording import counted, some
-from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.folders import claim
+from glaucoma_fusion.errors import UsageError
+from glaucoma_fusion.evaluation.overlap import keep_unseen
 from glaucoma_fusion.fusion.predictions import Predictions
+from glaucoma_fusion.inference.prediction import Answer, Request
 from glaucoma_fusion.members.names import MEASURERS
 from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
-from glaucoma_fusion.prediction import Answer, Reply, Request
-from glaucoma_fusion.progress import note, track
+from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
 from glaucoma_fusion.report.ci import write_ci_files
 from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.results import Metrics, write_results
-from glaucoma_fusion.runs import Run, open_run, patient_marks
-from glaucoma_fusion.storage import write_json
-from glaucoma_fusion.training.labelling import Labelled, count_as_healthy, label
+from glaucoma_fusion.runs.folder import Run, open_run
+from glaucoma_fusion.system.cluster import connect
+from glaucoma_fusion.system.output import claim
+from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.storage import write_json
+from glaucoma_fusion.system.wording import some
 
 MARKER = "evaluation.json"
 RESULT_FILES = ("metrics.json", "predictions.csv", "junit.xml", "summary.md", "report.html")
@@ -43,14 +43,6 @@ class Evaluation:
         """Empty if every file was read and every requirement met."""
         missed = [str(check) for check in self.checks if not check.passed]
         return [*(f"{image} cannot be read: {reason}" for image, reason in self.unreadable.items()), *missed]
-
-
-@dataclass
-class _Answered:
-    answers: dict[Sample, Answer] = field(default_factory=dict)  # of the rows to score
-    facts: dict[Sample, ImageFacts] = field(default_factory=dict)  # of the readable ones among them
-    seen: list[str] = field(default_factory=list)
-    same_id: int = 0  # rows that are scored although a training patient had their id
 
 
 def evaluate(
@@ -83,7 +75,7 @@ def evaluate(
         with connect(cluster) as joined:
             request = Request(run, specificity, prevalence, device, without, inspected=True)
             rows = labelled.dataset.samples
-            answered = _sort_out(opened, rows, track(request.answers(rows, joined), "evaluating", len(rows)), notes)
+            answered = keep_unseen(opened, rows, track(request.answers(rows, joined), "evaluating", len(rows)), notes)
         found = audit(Dataset(tuple(answered.facts), opened.classes), list(answered.facts.values()))
         record = {
             "run": opened.record,
@@ -136,32 +128,6 @@ def _label(
     if as_healthy:
         notes.append(f"Counted as {run.classes[0]}: {some(as_healthy, 20)}.")
     return labelled
-
-
-def _sort_out(run: Run, samples: Sequence[Sample], replies: Iterable[Reply], notes: list[str]) -> _Answered:
-    """Set aside the images and the patients that the run was trained on."""
-    images, patients, result = FingerprintIndex(run.seen()), run.patients(), _Answered()
-    for sample, (answer, facts) in zip(samples, replies, strict=True):
-        if facts:
-            matches = len(patients.intersection(patient_marks(sample, facts)))
-            if matches == 2 or images.find(facts.fingerprint) is not None:
-                result.seen.append(answer.image)
-                continue
-            result.same_id += matches
-            result.facts[sample] = facts
-        result.answers[sample] = answer
-    if not result.facts:
-        reason = f"the model was trained on {len(result.seen)} of the images, and {len(result.answers)} cannot be read"
-        raise GfuseError(f"Nothing is left to score: {reason}. A run's own metrics.json holds its out-of-fold scores.")
-    if result.seen:
-        listing = f"{counted(len(result.seen), 'image')} ({some(result.seen, 3)})"
-        notes.append(f"Kept out of the score, as the model was trained on them or on their patients: {listing}.")
-    if result.same_id:
-        notes.append(
-            f"Patient ids of the training data recur, in another folder, for {counted(result.same_id, 'image')}. "
-            "If those are the same people, the score is too high."
-        )
-    return result
 
 
 def _members(

@@ -1,0 +1,1 @@
+"""Copies, patients and shortcuts: what would make a score untrustworthy."""

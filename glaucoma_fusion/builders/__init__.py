@@ -1,0 +1,1 @@
+"""What builds the weights that ship in the package."""

@@ -1,0 +1,1 @@
+"""Applying a run to new photographs, and exporting its members."""

@@ -1,0 +1,1 @@
+"""From a file to the crops and measurements that members read."""
