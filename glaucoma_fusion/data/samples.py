@@ -7,6 +7,8 @@ from typing import Literal
 Eye = Literal["left", "right"]
 Sex = Literal["female", "male"]
 Task = Literal["labels", "binary", "stages"]
+PatientFrom = Literal["table", "name pattern", "DICOM", "file names", "folders"]
+Cells = tuple[tuple[str, str], ...]  # (column, text) pairs
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,17 @@ class Sample:
     path: Path
     label: str | None = None
     source: str = ""
-    patient: str | None = None
+    patient: str | None = None  # the plain id, the same in every source; never a person's name from a DICOM header
     eye: Eye | None = None
     age: float | None = None
     sex: Sex | None = None
     split: str | None = None
     disc_mask: Path | None = None
     cup_mask: Path | None = None
+    date: str | None = None  # of the photograph, as YYYY-MM-DD
+    extra: Cells = ()  # the table's columns that have no role in gfuse, in the table's order
+    written: Cells = ()  # (role, the table's own text) for label, patient, eye, date, age and sex
+    patient_from: PatientFrom | None = None
 
 
 @dataclass(frozen=True)
