@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from glaucoma_fusion import Predictor, Settings, load_data, train
-from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.inference.prediction import GPU_FROM, Request
 from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
 from glaucoma_fusion.system.backend import keras

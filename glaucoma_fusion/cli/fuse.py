@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, operating_point_options, print_json
-from glaucoma_fusion.fusion.names import RULES
+from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import printable
 

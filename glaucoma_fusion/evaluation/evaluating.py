@@ -13,14 +13,14 @@ from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.evaluation.overlap import keep_unseen
-from glaucoma_fusion.fusion.predictions import Predictions
+from glaucoma_fusion.fusion.result_files import Metrics, write_results
 from glaucoma_fusion.inference.prediction import Answer, Request
 from glaucoma_fusion.members.names import MEASURERS
+from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
 from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
 from glaucoma_fusion.report.ci import write_ci_files
 from glaucoma_fusion.report.page import write_report
-from glaucoma_fusion.report.results import Metrics, write_results
 from glaucoma_fusion.runs.folder import Run, open_run
 from glaucoma_fusion.system.cluster import connect
 from glaucoma_fusion.system.output import claim

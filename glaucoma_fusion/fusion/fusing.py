@@ -9,13 +9,13 @@ from typing import Any
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.fusion.joining import join_classes, join_rows
-from glaucoma_fusion.fusion.names import RULES
-from glaucoma_fusion.fusion.predictions import Predictions
 from glaucoma_fusion.fusion.reading import read_predictions
+from glaucoma_fusion.fusion.result_files import Metrics, compute_results, write_results
+from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import check_operating_point
-from glaucoma_fusion.report.details import DETAILS_FILE, read_details
+from glaucoma_fusion.metrics.predictions import Predictions
+from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, read_details
 from glaucoma_fusion.report.page import FUSE_FILE, read_optional, write_report
-from glaucoma_fusion.report.results import Metrics, compute_results, write_results
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.system.output import check_free, claim
 from glaucoma_fusion.system.storage import read_json, write_json

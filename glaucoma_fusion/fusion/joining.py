@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.predictions import Predictions
 from glaucoma_fusion.fusion.reading import match_names
+from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.system.wording import counted, some
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ import numpy as np
 from glaucoma_fusion.data.tables import Table, read_table
 from glaucoma_fusion.data.vocabulary import meanings, spelling
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.predictions import Predictions
-from glaucoma_fusion.fusion.rules import TIE, normalise
+from glaucoma_fusion.metrics.predictions import Predictions
+from glaucoma_fusion.metrics.probabilities import TIE, normalise
 from glaucoma_fusion.system.wording import counted, some
 
 PROBABILITY_COLUMN = re.compile(r"(?:p|prob|proba|probability)[_ -]\s*(.+)", re.IGNORECASE | re.DOTALL)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.fusion.names import RULES
+from glaucoma_fusion.fusion.rule_names import RULES
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable, normalise, softmax
 
-ABSTAINED = -1
 PROBABILITY_FLOOR = 1e-7  # added before a logarithm, so that a member's exact 0 is not infinite evidence
-TIE = 1e-12  # probabilities this close differ only by the order in which they were summed
 
 
 @dataclass(frozen=True)
@@ -148,12 +147,6 @@ def vote(inputs: np.ndarray) -> np.ndarray:
     return most_probable(average(inputs) - 2 * (votes < votes.max(axis=1, keepdims=True)))
 
 
-def most_probable(probabilities: np.ndarray) -> np.ndarray:
-    """The index of the highest value along the last axis; of equals the more severe; ABSTAINED for NaN."""
-    top = probabilities >= probabilities.max(axis=-1, keepdims=True) - TIE
-    return np.where(top, np.arange(probabilities.shape[-1]), ABSTAINED).max(axis=-1)
-
-
 def average(inputs: np.ndarray, weights: tuple[float, ...] | None = None) -> np.ndarray:
     """The mean over the members that answer."""
     answering = ~np.isnan(inputs[..., :1]) * np.reshape(weights or 1.0, (-1, 1, 1))
@@ -166,15 +159,3 @@ def evidence(inputs: np.ndarray) -> np.ndarray:
     logs = np.log(inputs + PROBABILITY_FLOOR)
     logs -= logs.mean(axis=-1, keepdims=True)
     return np.where(np.isnan(logs), average(logs), logs)
-
-
-def disease_score(probabilities: np.ndarray) -> np.ndarray:
-    return probabilities[:, 1:].sum(axis=1)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    return normalise(np.exp(logits - logits.max(axis=-1, keepdims=True)))
-
-
-def normalise(values: np.ndarray) -> np.ndarray:
-    return values / values.sum(axis=-1, keepdims=True)

@@ -15,8 +15,9 @@ from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
-from glaucoma_fusion.fusion.rules import ABSTAINED, check_operating_point, most_probable, softmax
+from glaucoma_fusion.fusion.rules import check_operating_point
 from glaucoma_fusion.members.network import CHUNK, NetworkMember
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable, softmax
 from glaucoma_fusion.preprocessing.cases import Case, examine
 from glaucoma_fusion.preprocessing.views import NO_DISC
 from glaucoma_fusion.runs.folder import open_run

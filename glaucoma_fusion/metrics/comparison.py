@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from glaucoma_fusion.fusion.rules import ABSTAINED
 from glaucoma_fusion.metrics.bootstrap import draw_counts, interval
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes, score
 from glaucoma_fusion.metrics.summary import Summary, plain, renumber
 

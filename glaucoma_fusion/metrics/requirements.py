@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.metrics.names import METRICS
+from glaucoma_fusion.metrics.titles import METRICS
 
 DEFAULT_COVERAGE = 0.97
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

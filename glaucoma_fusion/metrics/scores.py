@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from glaucoma_fusion.fusion.rules import ABSTAINED
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 
 CALIBRATION_BINS = 10
 PARTIAL_AUC_LIMIT = 0.1  # false-positive rate

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.metrics.bootstrap import draw_counts, interval, never_certain
-from glaucoma_fusion.metrics.names import METRICS
 from glaucoma_fusion.metrics.scores import Outcomes, Scores, score
+from glaucoma_fusion.metrics.titles import METRICS
 
 Summary = dict[str, Any]
 

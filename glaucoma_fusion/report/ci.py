@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from glaucoma_fusion.metrics.requirements import Check
-from glaucoma_fusion.report import tables, wording
+from glaucoma_fusion.report import sentences, tables
 from glaucoma_fusion.report.tables import Json, Table
 from glaucoma_fusion.report.terminal import KEY_METRICS
 from glaucoma_fusion.system.storage import write_text
@@ -35,11 +35,14 @@ def junit_xml(checks: Sequence[Check]) -> str:
 
 
 def markdown_summary(metrics: Json, checks: Sequence[Check], notes: Sequence[str] = ()) -> str:
-    blocks = [f"## gfuse evaluate: {wording.gate([check.passed for check in checks])}", _text(wording.scope(metrics))]
+    blocks = [
+        f"## gfuse evaluate: {sentences.gate([check.passed for check in checks])}",
+        _text(sentences.scope(metrics)),
+    ]
     if checks:
         blocks.append(_table(tables.checks_table([check.to_json() for check in checks])))
     blocks += [_table(tables.fusion_table(metrics, KEY_METRICS)), _table(tables.members_table(metrics))]
-    remarks = [*notes, *metrics["notes"], *wording.undiagnosed(metrics)]
+    remarks = [*notes, *metrics["notes"], *sentences.undiagnosed(metrics)]
     if remarks:
         blocks.append("\n".join(f"- {_text(remark)}" for remark in remarks))
     return "\n\n".join(blocks) + "\n"

@@ -34,21 +34,21 @@ STYLE: dict[Any, object] = {
 }
 
 
-def draw_figures(metrics: Json, exhibits: Json, histories: Mapping[str, Sequence[Json]]) -> dict[str, str]:
+def draw_figures(metrics: Json, plot_data: Json, histories: Mapping[str, Sequence[Json]]) -> dict[str, str]:
     """SVG by figure name. `histories` holds each member's folds. A figure with nothing to show is left out."""
     # The viewer sets the text in its own fonts, so it does not matter if Matplotlib's lacks a character.
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        return {name: svg_text(figure) for name, figure in _figures(metrics, exhibits, histories)}
+        return {name: svg_text(figure) for name, figure in _figures(metrics, plot_data, histories)}
 
 
-def _figures(metrics: Json, exhibits: Json, histories: Mapping[str, Sequence[Json]]) -> Iterator[tuple[str, Figure]]:
+def _figures(metrics: Json, plot_data: Json, histories: Mapping[str, Sequence[Json]]) -> Iterator[tuple[str, Figure]]:
     if not metrics["fusion"]["counts"]["scored"]:
         return
     yield "confusion", _confusion(metrics)
-    if any(curves["fusion"] for curves in exhibits["roc"].values()):
-        yield "roc", _roc(metrics, exhibits["roc"])
-    yield "calibration", _calibration(metrics, exhibits["calibration"])
+    if any(curves["fusion"] for curves in plot_data["roc"].values()):
+        yield "roc", _roc(metrics, plot_data["roc"])
+    yield "calibration", _calibration(metrics, plot_data["calibration"])
     trained = {name: folds for name, folds in histories.items() if any(fold.get("loss") for fold in folds)}
     if trained:
         yield "training", _training(trained, list(metrics["members"]))

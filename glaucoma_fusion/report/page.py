@@ -7,9 +7,9 @@ from pathlib import Path
 import jinja2
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.metrics.names import HEADLINE, METRICS
-from glaucoma_fusion.report import tables, wording
-from glaucoma_fusion.report.exhibits import EXHIBITS_FILE
+from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE
+from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
+from glaucoma_fusion.report import sentences, tables
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
 from glaucoma_fusion.system.progress import duration
@@ -19,7 +19,7 @@ from glaucoma_fusion.system.wording import counted
 FUSE_FILE = "fuse.json"
 VOCABULARY = {
     "tables": tables,
-    "wording": wording,
+    "sentences": sentences,
     "counted": counted,
     "duration": duration,
     "HEADLINE": HEADLINE,
@@ -32,14 +32,14 @@ def write_report(folder: Path | str) -> Path:
     from glaucoma_fusion.report.figures import FIGURES, draw_figures  # Matplotlib is slow to import
 
     folder = Path(folder)
-    for name in ("metrics.json", EXHIBITS_FILE):
+    for name in ("metrics.json", PLOT_DATA_FILE):
         if not (folder / name).is_file():
             raise GfuseError(f"{folder} has no {name}. Give a folder that train, evaluate or fuse has finished.")
-    metrics, exhibits = read_json(folder / "metrics.json"), read_json(folder / EXHIBITS_FILE)
+    metrics, plot_data = read_json(folder / "metrics.json"), read_json(folder / PLOT_DATA_FILE)
     try:
         histories = _histories(folder, metrics)
-        figures = draw_figures(metrics, exhibits, {name: history["folds"] for name, history in histories.items()})
-        page = _render(folder, metrics, exhibits, histories, figures)
+        figures = draw_figures(metrics, plot_data, {name: history["folds"] for name, history in histories.items()})
+        page = _render(folder, metrics, plot_data, histories, figures)
     except (AttributeError, LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
         raise GfuseError(f"a JSON file in {folder} is damaged, or from another version of gfuse: {error!r}") from error
     for name in FIGURES:
@@ -51,7 +51,7 @@ def write_report(folder: Path | str) -> Path:
     return folder / "report.html"
 
 
-def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str, Json], figures: Json) -> str:
+def _render(folder: Path, metrics: Json, plot_data: Json, histories: Mapping[str, Json], figures: Json) -> str:
     evaluation, fusion = read_optional(folder / "evaluation.json"), read_optional(folder / FUSE_FILE)
     trained = read_optional(folder / "run.json")
     run = trained or evaluation.get("run") or fusion.get("run") or {}
@@ -61,7 +61,7 @@ def _render(folder: Path, metrics: Json, exhibits: Json, histories: Mapping[str,
         kind=_kind(metrics, evaluation, run),
         sources=[source for source in record.get("data", {}).get("sources", ()) if source],
         metrics=metrics,
-        exhibits=exhibits,
+        plot_data=plot_data,
         run=run,
         evaluation=evaluation,
         checks=evaluation.get("requirements", ()),
@@ -86,7 +86,7 @@ def _notes(metrics: Json, run: Json, notes: Sequence[str]) -> list[str]:
         for name, reason in run.get("left_out", {}).items()
         if not any(name in note and reason in note for note in notes)
     ]
-    return list(dict.fromkeys([*left_out, *notes, *wording.undiagnosed(metrics), *metrics["notes"]]))
+    return list(dict.fromkeys([*left_out, *notes, *sentences.undiagnosed(metrics), *metrics["notes"]]))
 
 
 def _histories(folder: Path, metrics: Json) -> dict[str, Json]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from glaucoma_fusion.data.labels import is_glaucoma
-from glaucoma_fusion.metrics.names import HEADLINE, METRICS
+from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
 from glaucoma_fusion.system.progress import duration
 
 UNDEFINED = "n/a"

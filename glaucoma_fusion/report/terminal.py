@@ -2,8 +2,8 @@
 
 from rich.cells import cell_len
 
-from glaucoma_fusion.metrics.names import HEADLINE
-from glaucoma_fusion.report import tables, wording
+from glaucoma_fusion.metrics.titles import HEADLINE
+from glaucoma_fusion.report import sentences, tables
 from glaucoma_fusion.report.tables import Json, Table
 from glaucoma_fusion.system.wording import printable
 
@@ -17,7 +17,7 @@ def results_text(metrics: Json) -> str:
     if "source" in metrics["subgroups"]:
         blocks.append(aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
     blocks.append(aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))
-    blocks.append("\n".join(map(printable, [wording.scope(metrics), *wording.comparisons(metrics)])))
+    blocks.append("\n".join(map(printable, [sentences.scope(metrics), *sentences.comparisons(metrics)])))
     return "\n\n".join(blocks)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.fusion.rules import ABSTAINED
 from glaucoma_fusion.metrics.bootstrap import draw_counts
 from glaucoma_fusion.metrics.comparison import RIVAL_COVERAGE
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.summary import plain, renumber
 from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES, Study
 from glaucoma_fusion.study.grid import Cell, Grid

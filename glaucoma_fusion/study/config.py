@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.metrics.names import METRICS
+from glaucoma_fusion.metrics.titles import METRICS
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.training.settings import CHOICES, MEMBERS, Settings
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.rules import ABSTAINED, PROBABILITY_FLOOR, Fuser
+from glaucoma_fusion.fusion.rules import PROBABILITY_FLOOR, Fuser
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes, Scores, score
 from glaucoma_fusion.study.config import COMPARED
 from glaucoma_fusion.study.grid import Cell

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.belief import HIDDEN, Belief, Layer, activations
 from glaucoma_fusion.members.head import Head, Targets, fit_head
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.training.boltzmann import fit_machine
 from glaucoma_fusion.training.gravity import search
 from glaucoma_fusion.training.jobs import Fit, Job

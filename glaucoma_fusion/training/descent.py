@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.system.backend import keras, never_alone
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import one_ahead

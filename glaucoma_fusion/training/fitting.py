@@ -11,9 +11,9 @@ import numpy as np
 
 from glaucoma_fusion.data.sources import Paths
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
+from glaucoma_fusion.fusion.result_files import Metrics, write_results
+from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
 from glaucoma_fusion.report.page import write_report
-from glaucoma_fusion.report.results import Metrics, write_results
 from glaucoma_fusion.runs.folder import read_record
 from glaucoma_fusion.runs.seen import write_seen
 from glaucoma_fusion.system.cluster import Cluster, connect

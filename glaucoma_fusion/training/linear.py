@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.clinical import TRUST
 from glaucoma_fusion.members.head import Head, Targets, fit_head
 from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.weights import Tensors
 from glaucoma_fusion.preprocessing.pictures import Pictures
 from glaucoma_fusion.preprocessing.views import View

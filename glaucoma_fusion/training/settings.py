@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.fusion.names import RULES
+from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.members.names import CLINICAL as CLINICAL
 from glaucoma_fusion.members.names import DBN, GAN, MEASURERS
 from glaucoma_fusion.networks.registry import ACTIVATIONS, BACKBONES, PUBLISHED_ENSEMBLE

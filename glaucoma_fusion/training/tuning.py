@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.head import Targets, stage_logits
 from glaucoma_fusion.members.network import Network
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.preprocessing.pictures import Pictures
 from glaucoma_fusion.preprocessing.views import View

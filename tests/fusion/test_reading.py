@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
 from glaucoma_fusion.fusion.reading import read_predictions
+from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
 
 HEADER = "image,label,p_normal,p_glaucoma\n"
 

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.fusion.names import RULES
-from glaucoma_fusion.fusion.rules import ABSTAINED, Fuser, Logistic
+from glaucoma_fusion.fusion.rule_names import RULES
+from glaucoma_fusion.fusion.rules import Fuser, Logistic
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 
 TWO, STAGES = ("normal", "glaucoma"), ("normal", "early", "advanced")
 NONE = [np.nan, np.nan]

@@ -7,8 +7,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from glaucoma_fusion.fusion.rules import softmax
 from glaucoma_fusion.members.head import RIDGE_PENALTY, Head, Targets, fit_head, stage_logits
+from glaucoma_fusion.metrics.probabilities import softmax
 
 
 def problem(classes, rows=120, width=6):

@@ -6,9 +6,9 @@ from scipy.special import softmax
 from glaucoma_fusion.audit.auditing import Audit
 from glaucoma_fusion.audit.shortcuts import Shortcut
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
+from glaucoma_fusion.fusion.result_files import write_results
+from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
 from glaucoma_fusion.report.page import write_report
-from glaucoma_fusion.report.results import write_results
 from glaucoma_fusion.system.storage import write_json
 
 

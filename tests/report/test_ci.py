@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from glaucoma_fusion.fusion.result_files import compute_results
 from glaucoma_fusion.metrics.requirements import check_requirements, parse_requirements
 from glaucoma_fusion.report.ci import markdown_summary, write_ci_files
-from glaucoma_fusion.report.results import compute_results
 from glaucoma_fusion.system.storage import read_json
 
 

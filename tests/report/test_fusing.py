@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from glaucoma_fusion.cli import main
 from glaucoma_fusion.fusion.fusing import fuse
-from glaucoma_fusion.fusion.predictions import write_predictions
+from glaucoma_fusion.metrics.predictions import write_predictions
 from glaucoma_fusion.system.storage import read_json
 
 

@@ -7,8 +7,8 @@ import pytest
 from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 
 from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.fusion.result_files import compute_results, write_results
 from glaucoma_fusion.fusion.rules import Fuser
-from glaucoma_fusion.report.results import compute_results, write_results
 from glaucoma_fusion.report.tables import number
 from glaucoma_fusion.report.terminal import results_text
 from glaucoma_fusion.system.storage import read_json

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import f1_score, log_loss
 
-from glaucoma_fusion.fusion.rules import most_probable
+from glaucoma_fusion.metrics.probabilities import most_probable
 from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.study.analysis import _least_p_value
 from glaucoma_fusion.study.inference import Inference, bootstrap, corrected_t, holm

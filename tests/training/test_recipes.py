@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 from glaucoma_fusion import Predictor, Settings, load_data, predict, train
 from glaucoma_fusion.data.phantom import write_phantoms
-from glaucoma_fusion.fusion.rules import softmax
+from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.fusion.rules import ABSTAINED, most_probable
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
 from glaucoma_fusion.system.spreadsheet import csv_text
 from glaucoma_fusion.system.storage import write_text
 

@@ -11,17 +11,17 @@ from PIL import Image
 
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.errors import UnreadableImage
-from glaucoma_fusion.fusion.predictions import Predictions
-from glaucoma_fusion.fusion.rules import ABSTAINED
 from glaucoma_fusion.metrics.curves import calibration_bins, roc_points
+from glaucoma_fusion.metrics.predictions import Predictions
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes
 
-EXHIBITS_FILE = "exhibits.json"
+PLOT_DATA_FILE = "exhibits.json"  # the name in the run folder's format
 WORST_ERRORS = 12
 THUMBNAIL_SIDE = 256
 
 
-def collect_exhibits(
+def collect_plot_data(
     rows: Predictions, fusion: Outcomes, members: Mapping[str, Outcomes], paths: Mapping[str, Path]
 ) -> dict[str, Any]:
     sought = list(enumerate(rows.classes))[1 if len(rows.classes) == 2 else 0 :]

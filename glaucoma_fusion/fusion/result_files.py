@@ -10,16 +10,17 @@ import numpy as np
 
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.fitting import apply_fitted, cross_fit, fit_fuser
+from glaucoma_fusion.fusion.cross_fitting import apply_fitted, cross_fit, fit_fuser
 from glaucoma_fusion.fusion.joining import join_rows
-from glaucoma_fusion.fusion.predictions import Predictions, write_predictions
-from glaucoma_fusion.fusion.rules import ABSTAINED, Fuser, most_probable
+from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.metrics.bootstrap import resample_count
 from glaucoma_fusion.metrics.comparison import compare_with_best
+from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, collect_plot_data
+from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
 from glaucoma_fusion.metrics.scores import Outcomes
+from glaucoma_fusion.metrics.subgroups import subgroups, write_details
 from glaucoma_fusion.metrics.summary import Summary, summarise, summarise_by
-from glaucoma_fusion.report.details import subgroups, write_details
-from glaucoma_fusion.report.exhibits import EXHIBITS_FILE, collect_exhibits
 from glaucoma_fusion.system.storage import write_json
 
 ALL_ABSTAIN = "every member abstains"
@@ -76,7 +77,7 @@ def write_results(
     if details:
         write_details(folder, details)
     paths = {sample.image: sample.path for sample in details} if pictures else {}
-    write_json(folder / EXHIBITS_FILE, collect_exhibits(results.fused, results.fusion, results.members, paths))
+    write_json(folder / PLOT_DATA_FILE, collect_plot_data(results.fused, results.fusion, results.members, paths))
     write_json(folder / "metrics.json", results.metrics)
     return results.metrics
 
