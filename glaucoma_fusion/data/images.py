@@ -5,11 +5,13 @@ import io
 import math
 import warnings
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
+from glaucoma_fusion.data.deep_images import decode_deep, to_8_bits
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.errors import UnreadableImage
 
@@ -19,7 +21,13 @@ MAX_FILE_BYTES = 500_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 
 TOO_MANY_PIXELS = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-TIFF_BITS_PER_SAMPLE, TIFF_PLANES = 258, 284
+RAW_FILE = "a camera's raw file: export it as TIFF, PNG or JPEG"
+SEVERAL_PICTURES = "a file with several pages or frames: save each photograph as a file of its own"
+RAW_SUFFIXES = frozenset(".dng .cr2 .cr3 .crw .nef .nrw .arw .sr2 .orf .raf .rw2 .pef .srw".split())  # noqa: SIM905
+TIFF_SUBFILE_TYPE, TIFF_BITS_PER_SAMPLE, TIFF_PHOTOMETRIC, TIFF_PLANES = 254, 258, 262, 284
+TIFF_SUBDIRECTORIES, TIFF_DNG_VERSION, MPO_ENTRIES = 330, 50706, 0xB002
+SENSOR_PHOTOMETRICS = (32803, 34892)  # colour filter array, linear raw
+MOST_PREVIEWS = 32  # pages that are looked at; a pyramid of halved copies has fewer
 ANONYMOUS_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none"}
 DICOM_EYES: dict[str, Eye] = {"L": "left", "R": "right"}
 
@@ -90,16 +98,15 @@ def open_image(path: Path | str, data: bytes) -> Image.Image:
 
 def _decode(path: Path | str, data: bytes, longest: int | None) -> tuple[Image.Image, tuple[int, int]]:
     """The upright RGB image, which a JPEG's decoder may have shrunk already, and its full size."""
+    if _is_raw(path, data):
+        raise UnreadableImage(path, RAW_FILE)
     image = open_image(path, data)
-    if _is_deep(image, data):
+    if _has_several_pictures(open_image(path, data)):
+        raise UnreadableImage(path, SEVERAL_PICTURES)
+    if (bits := _bit_depth(image, data)) > 8:
         if len(image.getbands()) > 1 and image.format == "TIFF" and image.getexif().get(TIFF_PLANES) == 2:
             raise UnreadableImage(path, "16-bit TIFF with separate colour planes: save it interleaved, or as PNG")
-        import cv2  # Pillow keeps only the high byte of colour samples, which ruins 12-bit data
-
-        samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-        if samples is None:
-            raise ValueError("OpenCV cannot decode the file")
-        image = Image.fromarray(_to_8_bits(samples[..., ::-1] if samples.ndim == 3 else samples)).convert("RGB")
+        image = Image.fromarray(to_8_bits(decode_deep(data), min(bits, 16))).convert("RGB")
         return image, image.size
     size = image.size
     factor = _halvings(size, longest)
@@ -109,26 +116,48 @@ def _decode(path: Path | str, data: bytes, longest: int | None) -> tuple[Image.I
     return _to_rgb(image), size if image.size == stored else (size[1], size[0])
 
 
-def _is_deep(image: Image.Image, data: bytes) -> bool:
+def _is_raw(path: Path | str, data: bytes) -> bool:
+    """Most raw formats are TIFF files whose first page is only a preview, which Pillow would read."""
+    if Path(path).suffix.lower() in RAW_SUFFIXES:
+        return True
+    if not data.startswith((b"II*\0", b"MM\0*")):
+        return False
+    tags = Image.Exif()
+    tags.load(data)
+    return (
+        TIFF_DNG_VERSION in tags
+        or data[8:11] == b"CR\x02"  # Canon
+        or tags.get(TIFF_PHOTOMETRIC) in SENSOR_PHOTOMETRICS
+        or (tags.get(TIFF_SUBFILE_TYPE) == 1 and TIFF_SUBDIRECTORIES in tags)
+    )
+
+
+def _has_several_pictures(image: Image.Image) -> bool:
+    """Whether a later page or frame is more than a preview of the first. Moves `image` off its first page."""
+    if image.format == "MPO":
+        entries = image.mpinfo[MPO_ENTRIES]  # type: ignore[attr-defined]
+        return any(entry["Attribute"]["MPType"].startswith("Multi-Frame") for entry in entries)
+    if image.format != "TIFF":
+        return bool(getattr(image, "is_animated", False))
+    first = max(image.size)
+    return any(
+        not page.getexif().get(TIFF_SUBFILE_TYPE, 0) & 0b101  # the bits for a reduced copy and a transparency mask
+        and max(page.size) > min(first / 2 + 1, 256)  # some writers leave a thumbnail unmarked
+        for page in islice(ImageSequence.Iterator(image), 1, MOST_PREVIEWS)
+    )
+
+
+def _bit_depth(image: Image.Image, data: bytes) -> int:
+    """Bits per sample, from the header: Pillow's mode does not tell them for colour."""
     if image.format == "PNG":
-        return data[24] == 16  # IHDR's bit depth
+        return data[24]  # in IHDR
     if image.format == "TIFF":
-        return bool(np.max(image.getexif().get(TIFF_BITS_PER_SAMPLE, 8)) > 8)
-    return image.mode.startswith(("I", "F"))
-
-
-def _to_8_bits(samples: np.ndarray, bits: int = 16) -> np.ndarray:
-    """Cameras put 10, 12 or 14 bits into 16 without saying so: the brightest sample tells how many."""
-    if samples.dtype.kind == "f":
-        samples = np.nan_to_num(samples)
-        samples = np.rint(samples * 255 if samples.max() <= 1.5 else samples)
-    samples = samples.clip(0, 65535).astype(np.uint16) if samples.dtype != np.uint16 else samples
-    peak = int(samples.max())
-    if bits == 16:
-        probe = samples[::4, ::4]
-        widened = peak > 255 and (not (probe % 257).any() or not (probe % 256).any())  # from 8 bits, however dark
-        bits = 16 if widened else next(depth for depth in (8, 10, 12, 14, 16) if peak < 2**depth)
-    return (samples >> max(bits - 8, 0)).clip(0, 255).astype(np.uint8)
+        return 16 if np.max(image.getexif().get(TIFF_BITS_PER_SAMPLE, 8)) > 8 else 8  # OpenCV widens 10 to 14 bits
+    if image.format == "JPEG2000":
+        return (data[data.index(b"\xff\x4f\xff\x51") + 42] & 0x7F) + 1  # Ssiz of the first component
+    if image.format == "PPM" and image.tile[0][0].startswith("ppm") and image.mode != "1":
+        return int(image.tile[0][3][-1]).bit_length()  # type: ignore[index, arg-type]  # of maxval
+    return 16 if image.mode.startswith(("I", "F")) else 8
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -141,7 +170,8 @@ def _to_rgb(image: Image.Image) -> Image.Image:
 
 def _decode_dicom(path: Path | str, data: bytes) -> tuple[Image.Image, str | None, Eye | None]:
     import pydicom
-    from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+
+    from glaucoma_fusion.data.dicom_pixels import dicom_pixels
 
     dataset = pydicom.dcmread(io.BytesIO(data))
     if "PixelData" not in dataset:
@@ -149,16 +179,8 @@ def _decode_dicom(path: Path | str, data: bytes) -> tuple[Image.Image, str | Non
     if dataset.Rows * dataset.Columns > MAX_PIXELS:
         raise UnreadableImage(path, TOO_MANY_PIXELS)
     if int(dataset.get("NumberOfFrames") or 1) > 1:
-        raise UnreadableImage(path, "DICOM file with several frames")
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
-        raise UnreadableImage(path, f"no decoder for this DICOM compression ({syntax.keyword}): install python-gdcm")
-    samples, bits = pixel_array(dataset), int(dataset.BitsStored)  # pydicom turns YBR into RGB
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        samples, bits = apply_color_lut(samples, dataset), 16
-    samples = samples if samples.dtype == np.uint8 else _to_8_bits(samples, bits)
-    if dataset.PhotometricInterpretation == "MONOCHROME1":
-        samples = 255 - samples
+        raise UnreadableImage(path, SEVERAL_PICTURES)
+    samples = dicom_pixels(path, dataset)
     identifier = str(dataset.get("PatientID") or "").strip()
     patient = None if identifier.lower() in ANONYMOUS_IDS else hashlib.sha256(identifier.encode()).hexdigest()[:16]
     side = str(dataset.get("ImageLaterality") or dataset.get("Laterality") or "").strip().upper()

@@ -13,13 +13,16 @@ from hypothesis import strategies as st
 from PIL import Image
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.encaps import encapsulate
-from pydicom.uid import JPEGBaseline8Bit, generate_uid
+from pydicom.pixels import convert_color_space, get_decoder
+from pydicom.uid import JPEG2000Lossless, JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSLossless, generate_uid
 
 from glaucoma_fusion.audit.auditing import inspect
 from glaucoma_fusion.data import images
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.errors import UnreadableImage
+
+LOSSLESS_JP2 = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]
 
 
 def difference(first, second):
@@ -64,12 +67,13 @@ def test_transparent_surround_is_black(tmp_path, eye):
     assert np.array_equal(read_photo(tmp_path / "a.png").pixels, eye)
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pnm", ".jp2"])
 @pytest.mark.parametrize("factor", [257, 256, 4095 / 255, 16, 4, 1])
 def test_deep_images_equal_their_8_bit_twin(tmp_path, eye, suffix, factor):
     deep = np.rint(eye * float(factor)).astype(np.uint16)
-    cv2.imwrite(str(tmp_path / f"colour{suffix}"), deep[..., ::-1])
-    cv2.imwrite(str(tmp_path / f"grey{suffix}"), deep[..., 0])
+    options = LOSSLESS_JP2 if suffix == ".jp2" else []
+    cv2.imwrite(str(tmp_path / f"colour{suffix}"), deep[..., ::-1], options)
+    cv2.imwrite(str(tmp_path / f"grey{suffix}"), deep[..., 0], options)
     assert np.array_equal(read_photo(tmp_path / f"colour{suffix}").pixels, eye)
     grey = read_photo(tmp_path / f"grey{suffix}")
     assert grey.grey
@@ -118,18 +122,16 @@ def test_large_jpeg_and_its_png_twin_nearly_agree(tmp_path):
     assert difference(jpeg.pixels, png.pixels) < 0.7
 
 
-def dicom(path, pixels, jpeg=False, patient="HOSP-4711", **fields):
+def dicom(path, pixels, stream=None, syntax=JPEGBaseline8Bit, patient="HOSP-4711", **fields):
     data = Dataset()
     data.file_meta = FileMetaDataset()
     data.SOPClassUID, data.SOPInstanceUID = "1.2.840.10008.5.1.4.1.1.77.1.5.1", generate_uid()
     data.PatientName, data.PatientBirthDate, data.PatientID = "Doe^Jane", "19500102", patient
     data.set_pixel_data(pixels, "RGB" if pixels.ndim == 3 else "MONOCHROME2", fields.pop("bits", 8))
-    if jpeg:
-        stream = io.BytesIO()
-        Image.fromarray(pixels).save(stream, "JPEG", quality=98, subsampling=1)
-        data.PixelData, data.PhotometricInterpretation = encapsulate([stream.getvalue()]), "YBR_FULL_422"
+    if stream:
+        data.PixelData = encapsulate([stream])
         data["PixelData"].VR = "OB"
-        data.file_meta.TransferSyntaxUID = JPEGBaseline8Bit
+        data.file_meta.TransferSyntaxUID = syntax
     data.update(fields)
     data.save_as(path, enforce_file_format=True)
     return read_photo(path)
@@ -138,7 +140,6 @@ def dicom(path, pixels, jpeg=False, patient="HOSP-4711", **fields):
 def test_dicom_has_the_right_colours(tmp_path, eye):
     assert np.array_equal(dicom(tmp_path / "a.dcm", eye).pixels, eye)
     assert np.array_equal(dicom(tmp_path / "b.dcm", eye.astype(np.uint16) * 16, bits=12).pixels, eye)
-    assert difference(dicom(tmp_path / "c", eye, jpeg=True).pixels, eye) < 2
     inverted = dicom(tmp_path / "d.dcm", 255 - eye[..., 1], PhotometricInterpretation="MONOCHROME1")
     assert np.array_equal(inverted.pixels[..., 0], eye[..., 1])
 
@@ -193,3 +194,78 @@ def test_truncated_file_is_never_read_as_a_picture(tmp_path_factory, eye, kind, 
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(UnreadableImage):
         read_photo(path)
+
+
+def jpeg(pixels, stored, markers):
+    """A JPEG stream whose components hold `stored` samples and are numbered 1 to 3, unless `markers` has "ids"."""
+    stream = io.BytesIO()
+    samples = convert_color_space(pixels, "RGB", "YBR_FULL") if stored == "YBR" else pixels
+    Image.frombytes("YCbCr", pixels.shape[1::-1], samples.tobytes()).save(stream, "JPEG", quality=98, subsampling=0)
+    jfif, rest = stream.getvalue()[2:20], bytearray(stream.getvalue()[20:])
+    if "ids" in markers:
+        frame, scan = rest.index(b"\xff\xc0\x00\x11"), rest.index(b"\xff\xda\x00\x0c")
+        rest[frame + 10 : frame + 17 : 3] = rest[scan + 5 : scan + 10 : 2] = b"RGB"
+    adobe = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00" + bytes([stored == "YBR"])
+    return b"\xff\xd8" + jfif * ("jfif" in markers) + adobe * ("adobe" in markers) + bytes(rest)
+
+
+@pytest.mark.parametrize(
+    ("stored", "markers", "tag"),
+    [
+        *(("YBR", markers, tag) for markers in ("jfif", "adobe", "jfif adobe") for tag in ("YBR_FULL_422", "RGB")),
+        *(("RGB", markers, tag) for markers in ("ids", "ids adobe") for tag in ("YBR_FULL_422", "RGB")),
+        ("YBR", "", "YBR_FULL"),
+        ("RGB", "", "RGB"),
+        ("RGB", "adobe", "RGB"),
+    ],
+)
+def test_jpeg_in_dicom_is_converted_to_rgb_once(tmp_path, eye, stored, markers, tag):
+    photo = dicom(tmp_path / "a.ima", eye, jpeg(eye, stored, markers), PhotometricInterpretation=tag)
+    assert difference(photo.pixels, eye) < 2
+
+
+@pytest.mark.parametrize(("bits", "factor"), [(8, 1), (12, 16), (16, 257)])
+def test_jpeg_2000_in_dicom_equals_its_twin(tmp_path, eye, bits, factor):
+    samples = eye.astype(np.uint8 if bits == 8 else np.uint16) * factor
+    file = cv2.imencode(".jp2", samples[..., ::-1], LOSSLESS_JP2)[1].tobytes()
+    stream = file[file.index(b"\xff\x4f\xff\x51") :]
+    assert np.array_equal(dicom(tmp_path / "a.dcm", samples, stream, JPEG2000Lossless, bits=bits).pixels, eye)
+
+
+@pytest.mark.parametrize("syntax", [JPEGExtended12Bit, JPEGLSLossless])
+def test_dicom_without_a_decoder_names_one_that_reads_it(tmp_path, eye, syntax):
+    if set(get_decoder(syntax).available_plugins) - {"pillow"}:
+        pytest.skip("a decoder is installed")
+    with pytest.raises(UnreadableImage, match=r"no decoder .* install .*pylibjpeg-libjpeg") as refusal:
+        dicom(tmp_path / "a.dcm", eye.astype(np.uint16), jpeg(eye, "YBR", "jfif"), syntax, bits=12)
+    assert ("gdcm" in refusal.value.reason) == (syntax == JPEGLSLossless)
+
+
+def test_ppm_is_scaled_by_its_stated_depth(tmp_path, eye):
+    dark = eye // 8
+    (tmp_path / "a.ppm").write_bytes(b"P6\n# camera\n192 128\n4095\n" + (dark * np.uint16(16)).astype(">u2").tobytes())
+    assert np.array_equal(read_photo(tmp_path / "a.ppm").pixels, dark)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.gif", "a.png", "a.webp"])
+def test_file_with_two_photographs_is_refused(tmp_path, eye, name):
+    Image.fromarray(eye).save(tmp_path / name, save_all=True, append_images=[Image.fromarray(eye[:, ::-1])])
+    with pytest.raises(UnreadableImage, match="several pages or frames"):
+        read_photo(tmp_path / name)
+
+
+@pytest.mark.parametrize(("step", "subfiletype"), [(1, 1), (4, 0)])
+def test_tiff_with_a_preview_is_one_photograph(tmp_path, eye, step, subfiletype):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(eye)
+        file.write(eye[::step, ::step], subfiletype=subfiletype)
+    assert np.array_equal(read_photo(tmp_path / "a.tif").pixels, eye)
+
+
+@pytest.mark.parametrize(("name", "tags"), [("a.dng", []), ("a.tif", []), ("b.tif", [(50706, "B", 4, (1, 4, 0, 0))])])
+def test_raw_file_is_not_read_from_its_thumbnail(tmp_path, eye, name, tags):
+    with tifffile.TiffWriter(tmp_path / name) as file:
+        file.write(eye[::2, ::2], subfiletype=1, subifds=1, extratags=tags)
+        file.write(eye[..., 1].astype(np.uint16), photometric="minisblack")
+    with pytest.raises(UnreadableImage, match="raw file: export"):
+        read_photo(tmp_path / name)
