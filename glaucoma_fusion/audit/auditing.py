@@ -2,40 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-import cv2
 import numpy as np
 
+from glaucoma_fusion.audit.facts import ImageFacts as ImageFacts
+from glaucoma_fusion.audit.facts import inspect as inspect
 from glaucoma_fusion.audit.shortcuts import Shortcut, find_shortcuts
-from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
-from glaucoma_fusion.data.images import Photo
-from glaucoma_fusion.data.samples import Dataset, Eye
+from glaucoma_fusion.data.fingerprints import FingerprintIndex
+from glaucoma_fusion.data.samples import Dataset
 from glaucoma_fusion.system.wording import counted, some
-
-
-@dataclass(frozen=True)
-class ImageFacts:
-    """All that the audit needs of one file. It depends on the file's bytes alone, so it can be cached by digest."""
-
-    digest: str
-    width: int
-    height: int
-    grey: bool
-    colour: tuple[float, ...]  # mean red, green and blue, 0 to 255
-    fingerprint: Fingerprint
-    patient: str | None = None  # from DICOM, hashed
-    eye: Eye | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"colour": list(self.colour), "fingerprint": self.fingerprint.to_text()}
-
-    @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> "ImageFacts":
-        return cls(
-            **{**value, "colour": tuple(value["colour"]), "fingerprint": Fingerprint.from_text(value["fingerprint"])}
-        )
 
 
 @dataclass(frozen=True)
@@ -88,23 +65,14 @@ class Audit:
         }
 
 
-def inspect(photo: Photo) -> ImageFacts:
-    colour = tuple(round(value, 2) for value in cv2.mean(photo.pixels)[:3])
-    return ImageFacts(
-        photo.digest, photo.width, photo.height, photo.grey, colour, fingerprint(photo), photo.patient, photo.eye
-    )
-
-
 def audit(dataset: Dataset, facts: Sequence[ImageFacts]) -> Audit:
     """Join copies and patients into groups, and look for leaks. `facts` has an entry for each sample."""
     samples = dataset.samples
     copy_links = (
         _links(each.digest or None for each in facts) + FingerprintIndex(each.fingerprint for each in facts).pairs()
     )
-    given = [sample.patient for sample in samples]
-    recorded = [each.patient and (sample.source, each.patient) for sample, each in zip(samples, facts, strict=True)]
-    patient_links = _links(given) + _links(recorded)
-    known = [bool(first or second) for first, second in zip(given, recorded, strict=True)]
+    patient_links = _links(sample.patient for sample in samples)
+    known = [bool(sample.patient) for sample in samples]
     patients = {root for root, has in zip(_components(len(samples), patient_links), known, strict=True) if has}
     roots = _components(len(samples), copy_links + patient_links)
     numbers = {root: number for number, root in enumerate(dict.fromkeys(roots), 1)}

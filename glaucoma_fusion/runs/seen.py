@@ -30,7 +30,7 @@ def read_patients(folder: Path) -> set[str]:
 
 def patient_marks(sample: Sample, facts: ImageFacts) -> tuple[str, ...]:
     """Hashes of the patient's id: alone, and with the photograph's folder. Empty if there is no id."""
-    patient = sample.patient.removeprefix(f"{sample.source}/") if sample.patient else facts.patient
+    patient = sample.patient.removeprefix(f"{sample.source}/") if sample.patient else None
     return (key_of(patient), key_of(patient, str(sample.path.resolve().parent))) if patient else ()
 
 

@@ -56,8 +56,6 @@ def _families(own: Pictures, outside: Pictures, listed: Sequence[Sample]) -> np.
     index = FingerprintIndex(each.fingerprint for each in facts)
     for place, each in enumerate(facts):
         links.append((place, ("bytes", each.digest)))
-        if each.patient:
-            links.append((place, ("patient", each.patient)))
         if place >= len(own):
             links += [(place, int(copy)) for copy in np.flatnonzero(index.distances(each.fingerprint) <= MAX_DISTANCE)]
     sets = DisjointSet(end for link in links for end in link)

@@ -31,8 +31,8 @@ def unrelated(count):
 def test_patients_and_copies_chain_into_one_group():
     samples, facts = unrelated(6)
     samples[0], samples[1] = replace(samples[0], patient="Jane", split="train"), replace(samples[1], patient="Jane")
-    facts[2] = replace(facts[2], fingerprint=facts[1].fingerprint, patient="hashed")
-    samples[3], facts[3] = replace(samples[3], split="test"), replace(facts[3], patient="hashed")
+    facts[2] = replace(facts[2], fingerprint=facts[1].fingerprint)
+    samples[2], samples[3] = replace(samples[2], patient="Joe"), replace(samples[3], patient="Joe", split="test")
     report = audit(Dataset(tuple(samples), CLASSES), facts)
     assert report.groups == ("g1", "g1", "g1", "g1", "g2", "g3")
     assert (report.patients, report.without_patient) == (2, 2)
@@ -43,7 +43,7 @@ def test_patients_and_copies_chain_into_one_group():
     assert "conflicting labels: 1.jpg (glaucoma) = 2.jpg (normal)" in text
     assert "own split leaks" in text
     assert "Jane" not in text
-    assert "hashed" not in text
+    assert "Joe" not in text
 
 
 def test_no_shortcut_is_claimed_where_there_is_none():
