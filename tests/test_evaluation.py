@@ -92,8 +92,32 @@ def test_junit_never_says_passed_when_the_command_failed(gfuse, quick_run, eyes,
     (folders / "normal/empty.jpg").touch()
     assert "empty.jpg cannot be read" in gfuse("evaluate", folders, *options, status=1).stderr
     assert ElementTree.parse(tmp_path / "out/junit.xml").getroot().get("failures") == "1"
-    gfuse("evaluate", tmp_path / "out", *options, status=1)
-    assert not (tmp_path / "out/junit.xml").exists()
+
+
+def test_a_failed_evaluation_costs_no_file(gfuse, quick_run, other_eyes, tmp_path):
+    def contents(folder):
+        return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    out, theirs, empty = tmp_path / "out", tmp_path / "theirs", tmp_path / "empty"
+    empty.mkdir()
+    theirs.mkdir()
+    for name in ("evaluation.json", "metrics.json"):
+        (theirs / name).write_text("{}")
+    result = gfuse("evaluate", other_eyes, "--run", quick_run, "--out", out)
+    assert "CDR alone" in result.stdout and "CDR alone" in (out / "summary.md").read_text(encoding="utf-8")
+    before = contents(tmp_path)
+    for data, folder, options, status in [
+        (empty, theirs, (), 1),
+        (other_eyes, theirs, (), 1),
+        (empty, out, (), 1),
+        (empty, tmp_path / "new", (), 1),
+        (other_eyes, out, ("--require", "acu>=0.9"), 2),
+        (out / "predictions.csv", out, (), 1),
+    ]:
+        gfuse("evaluate", data, "--run", quick_run, "--out", folder, *options, status=status)
+        assert contents(tmp_path) == before and not (tmp_path / "new").exists()
+    (out / ".gfuse-output.json").unlink()  # as version 0.1 left it
+    gfuse("evaluate", other_eyes, "--run", quick_run, "--out", out)
 
 
 def test_fellow_eyes_of_training_patients_are_kept_out_of_the_score(gfuse, eyes, tmp_path):

@@ -19,10 +19,12 @@ jobs:
     env:
       DATA: ${{ vars.GFUSE_DATA }} # the labelled test set, on the runner
       RUN: ${{ vars.GFUSE_RUN }} # the run folder, on the runner or in this repository
+      # A folder for each attempt, so that a job which fails early never shows an earlier one's pass.
+      OUT: evaluation-${{ github.run_id }}-${{ github.run_attempt }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
 
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
 
@@ -35,20 +37,20 @@ jobs:
       - name: Evaluate
         run: |
           gfuse evaluate "${DATA:?set the variable GFUSE_DATA}" --run "${RUN:?set the variable GFUSE_RUN}" \
-            --out evaluation --device gpu \
+            --out "$OUT" --device gpu \
             --require 'auc>=0.9' --require 'sensitivity>=0.85' --require 'specificity>=0.85'
 
       - name: Show the summary
-        if: ${{ !cancelled() && hashFiles('evaluation/summary.md') != '' }}
-        run: cat evaluation/summary.md >> "$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() && hashFiles(format('{0}/summary.md', env.OUT)) != '' }}
+        run: cat "$OUT/summary.md" >> "$GITHUB_STEP_SUMMARY"
 
       # report.html and exhibits.json hold thumbnails of the worst errors, so they stay on the runner.
       - name: Keep the scores
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: evaluation
           path: |
-            evaluation/junit.xml
-            evaluation/metrics.json
-            evaluation/summary.md
+            ${{ env.OUT }}/junit.xml
+            ${{ env.OUT }}/metrics.json
+            ${{ env.OUT }}/summary.md

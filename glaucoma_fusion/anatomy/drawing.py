@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.system.output import check_replaceable
 from glaucoma_fusion.system.storage import replacing
 
 DISC_COLOUR, CUP_COLOUR = (255, 255, 255), (0, 90, 255)  # apart from the retina and each other for any colour vision
@@ -48,12 +48,8 @@ def output_stems(samples: Sequence[Sample]) -> list[str]:
 
 def check_free(targets: Iterable[Path], samples: Sequence[Sample]) -> None:
     """Refuse to replace an input, or any file but one that an earlier `gfuse measure` wrote."""
-    inputs = {path.resolve() for each in samples for path in (each.path, each.disc_mask, each.cup_mask) if path}
-    for target in targets:
-        if target.resolve() in inputs:
-            raise GfuseError(f"{target} is one of the inputs and would be overwritten. Choose another output folder")
-        if target.exists() and not _is_ours(target):
-            raise GfuseError(f"{target} exists and gfuse did not write it. Choose another output folder")
+    inputs = (path for sample in samples for path in (sample.path, sample.disc_mask, sample.cup_mask))
+    check_replaceable(targets, inputs, _is_ours)
 
 
 def _is_ours(path: Path) -> bool:

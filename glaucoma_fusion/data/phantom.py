@@ -11,6 +11,7 @@ from PIL import Image
 
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.output import claim
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.spreadsheet import csv_text
 from glaucoma_fusion.system.storage import replacing, write_text
@@ -140,9 +141,14 @@ def write_phantoms(folder: Path, count: int = 120, seed: int = 0, *, size: int =
         raise UsageError("phantoms need a count of at least 1, a size of at least 32 px and a seed of at least 0")
     notice = f"{NOTICE}count={count} seed={seed} size={size} view={'field' if whole_field else 'crop'}\n"
     readme = folder / "README.txt"
-    if folder.exists() and any(folder.iterdir()) and not (readme.is_file() and readme.read_bytes() == notice.encode()):
-        raise GfuseError(f"{folder} holds other files. Give a new or empty folder for the phantoms")
-    write_text(readme, notice)
+    if any(folder.glob("[!.]*")) and not (readme.is_file() and readme.read_bytes() == notice.encode()):
+        raise GfuseError(f"{folder} already holds other files. Give a new or empty folder for the phantoms.")
+    with claim(folder, readme.name):
+        write_text(readme, notice)
+        return _write_missing(folder, count, seed, size, whole_field)
+
+
+def _write_missing(folder: Path, count: int, seed: int, size: int, whole_field: bool) -> Path:
     rows = []
     for index in track(range(count), "Drawing synthetic eyes", count):
         patient, eye = index // 2, ("right", "left")[index % 2]

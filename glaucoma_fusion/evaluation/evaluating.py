@@ -13,23 +13,27 @@ from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.evaluation.overlap import keep_unseen
-from glaucoma_fusion.fusion.result_files import Metrics, write_results
+from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, write_results
 from glaucoma_fusion.inference.prediction import Answer, Request
 from glaucoma_fusion.members.names import MEASURERS
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
 from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
-from glaucoma_fusion.report.ci import write_ci_files
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.ci import CI_FILES, write_ci_files
+from glaucoma_fusion.report.page import REPORT_FILES, write_report
 from glaucoma_fusion.runs.folder import Run, open_run
 from glaucoma_fusion.system.cluster import connect
-from glaucoma_fusion.system.output import claim
+from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.storage import write_json
 from glaucoma_fusion.system.wording import some
 
 MARKER = "evaluation.json"
-RESULT_FILES = ("metrics.json", "predictions.csv", "junit.xml", "summary.md", "report.html")
+LAYOUT = ResultLayout(
+    "evaluate",
+    (MARKER, "audit.json", *RESULT_FILES, *CI_FILES, *REPORT_FILES),
+    lambda folder: has_keys(folder / MARKER, "run", "seen_in_training"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,8 @@ def evaluate(
     cluster: str | None = None,
 ) -> Evaluation:
     """Write predictions, metrics, a report, JUnit XML and a Markdown summary to `out`. Nothing is fitted."""
-    start, out = time.monotonic(), Path(out)
-    with claim(out, MARKER):
-        for name in RESULT_FILES:  # an earlier evaluation's pass must not outlive a failure of this one
-            (out / name).unlink(missing_ok=True)
+    start, inputs = time.monotonic(), [data] if isinstance(data, Path | str) else list(data)
+    with replacing_result(Path(out), LAYOUT, [*inputs, run]) as folder:
         samples, notes = load_data(data)
         opened = open_run(run)
         requirements = parse_requirements([require] if isinstance(require, str) else require, opened.classes)
@@ -85,10 +87,9 @@ def evaluate(
             "seen_images": answered.seen,
             "seconds": round(time.monotonic() - start, 1),
         }
-        write_json(out / MARKER, record)
-        write_json(out / "audit.json", found.to_json())
+        write_json(folder / "audit.json", found.to_json())
         metrics = write_results(
-            out,
+            folder,
             _members(names, opened.classes, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
             fuser=opened.fuser,
             details=list(answered.answers),
@@ -96,14 +97,15 @@ def evaluate(
             undiagnosed=len(labelled.unstaged),
             specificity=specificity,
             prevalence=prevalence,
+            cdr={s.image: a.cdr_vertical for s, a in answered.answers.items() if a.cdr_vertical is not None},
         )
         unreadable = labelled.unreadable | {a.image: a.status for a in answered.answers.values() if a.failed}
         checks = check_requirements(requirements, metrics)
         if unreadable:  # fails the command, so it must fail the files that CI reads too
             checks += (Check(Requirement("unreadable_files", "<=", 0), len(unreadable), passed=False),)
-        write_json(out / MARKER, {**record, "requirements": [check.to_json() for check in checks]})
-        write_ci_files(out, metrics, checks, notes)
-        write_report(out)
+        write_json(folder / MARKER, {**record, "requirements": [check.to_json() for check in checks]})
+        write_ci_files(folder, metrics, checks, notes)
+        write_report(folder)
     for message in (*notes, *metrics["notes"]):
         note(message)
     return Evaluation(metrics, checks, unreadable)

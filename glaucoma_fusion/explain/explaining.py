@@ -16,6 +16,7 @@ from glaucoma_fusion.explain.subject import subjects_of
 from glaucoma_fusion.inference.prediction import Answer, Predictor
 from glaucoma_fusion.members.network import NetworkMember
 from glaucoma_fusion.preprocessing.cases import Case, examine
+from glaucoma_fusion.system.output import adding_to
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.wording import counted
 
@@ -75,20 +76,23 @@ def explain_images(
     elif queue:
         note(f"No maps: {member or 'this run'} reads measurements only. The outlines on the sheet explain it.")
 
-    shelf, stems = files.Shelf(out, images), output_stems(images)
+    namer, stems = files.FileNamer(out, images), output_stems(images)
     written: dict[int, dict[str, Path]] = {}
     page = None
-    try:
-        for index in track(queue, "explaining", len(queue)):
-            # Read again, so that memory does not grow with the number of photographs.
-            case = examine(images[index], predictor.run.framing, {each.view for each in networks.values()})
-            if case.photo is None or case.photo.digest != cards[index].digest:
-                raise GfuseError(f"{images[index].path} changed while it was being explained. Run the command again.")
-            paths = shelf.pictures(stems[index], case.photo.digest, member)
-            written[index] = _draw(case, cards[index].answer, predictor, member, mapper, paths)
-    finally:  # after Ctrl-C too
-        if [sample.path for sample in images] != _listed(inputs)[:1]:
-            page = gallery.write_gallery(shelf, images, [(cards[index], written.get(index, {})) for index in order])
+    with adding_to(out):
+        try:
+            for index in track(queue, "explaining", len(queue)):
+                # Read again, so that memory does not grow with the number of photographs.
+                case = examine(images[index], predictor.run.framing, {each.view for each in networks.values()})
+                if case.photo is None or case.photo.digest != cards[index].digest:
+                    raise GfuseError(
+                        f"{images[index].path} changed while it was being explained. Run the command again."
+                    )
+                paths = namer.pictures(stems[index], case.photo.digest, member)
+                written[index] = _draw(case, cards[index].answer, predictor, member, mapper, paths)
+        finally:  # after Ctrl-C too
+            if [sample.path for sample in images] != _listed(inputs)[:1]:
+                page = gallery.write_gallery(namer, images, [(cards[index], written.get(index, {})) for index in order])
     return Explanations(tuple(Explanation(card.answer, written.get(i, {})) for i, card in enumerate(cards)), page)
 
 
@@ -115,7 +119,6 @@ def _draw(
     target = explained_class(answer, member)
     networks = {name: each for name, each in networks_of(predictor, member).items() if name in answer.votes}
     maps = None
-    paths[files.SHEET].parent.mkdir(parents=True, exist_ok=True)  # so that a bad --out fails before the slow part
     if target and networks:
         subjects = subjects_of(case, networks, predictor.classes.index(target))
         original = case.photo if case.photo.scale == 1 else read_photo(case.sample.path, longest=None)

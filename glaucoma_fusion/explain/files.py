@@ -16,7 +16,7 @@ KINDS = (*METHODS, SHEET)
 LONGEST_STEM = 180  # bytes, of the 255 that a file's name may have
 
 
-class Shelf:
+class FileNamer:
     """Hands out names in a folder. It never gives one twice, nor that of an input or of someone else's file."""
 
     def __init__(self, folder: Path, inputs: Sequence[Sample]) -> None:
@@ -42,7 +42,9 @@ class Shelf:
         )
 
     def _is_free(self, path: Path, digest: str) -> bool:
-        return path.resolve() not in self._inputs and (not path.exists() or mark_of(path) == digest)
+        if path.is_symlink() or path.resolve() in self._inputs:
+            return False
+        return not path.exists() or mark_of(path) == digest
 
 
 def _numbered(name: str) -> Iterator[str]:

@@ -14,7 +14,7 @@ from PIL import Image
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.vocabulary import is_healthy
 from glaucoma_fusion.explain import wording
-from glaucoma_fusion.explain.files import Shelf
+from glaucoma_fusion.explain.files import FileNamer
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
@@ -57,12 +57,12 @@ def by_urgency(cards: Sequence[Card], classes: Sequence[str]) -> list[int]:
     return sorted(range(len(cards)), key=urgency, reverse=True)
 
 
-def write_gallery(shelf: Shelf, inputs: Sequence[Sample], rows: Sequence[tuple[Card, Mapping[str, Path]]]) -> Path:
+def write_gallery(namer: FileNamer, inputs: Sequence[Sample], rows: Sequence[tuple[Card, Mapping[str, Path]]]) -> Path:
     from glaucoma_fusion.report.templates import template
 
     mark = hashlib.sha256(b"\0".join(os.fsencode(sample.path.resolve()) for sample in inputs)).hexdigest()
     counts = Counter(card.answer.prediction or "without a diagnosis" for card, _ in rows)
-    page = shelf.page(mark)
+    page = namer.page(mark)
     write_text(
         page,
         template("explain/gallery.html.j2").render(

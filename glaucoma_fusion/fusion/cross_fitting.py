@@ -1,7 +1,7 @@
 """Learning a fusion from out-of-fold probabilities, and scoring rows only with what other rows taught."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,7 @@ MIN_ROWS_PER_CLASS = 4
 OWN_FOLDS = 5
 MIN_WEIGHT = 0.05  # in log odds: a member at chance still answers where all the others abstain
 KEPT_SCORES = 1999  # enough to set a specificity to 0.0005
+TOLERANCE = 1e-12  # of the optimiser: so tight that equal problems get equal decisions
 PLAIN_MEAN = "The probabilities, and the weighted and stack rules, are the members' plain mean."
 
 
@@ -34,6 +35,11 @@ class Fusions:
 
 def fit_fuser(members: Mapping[str, Predictions], rule: str = "vote") -> Fuser:
     """The fusion for new images, fitted on all rows. The members must hold the same rows in the same order."""
+    alone = {name: _fit_all_rows({name: member}, rule, (rule,)) for name, member in members.items()}
+    return replace(_fit_all_rows(members, rule, RULES), alone=alone)
+
+
+def _fit_all_rows(members: Mapping[str, Predictions], rule: str, thresholded: Sequence[str]) -> Fuser:
     first = next(iter(members.values()))
     inputs, truth = _inputs(members), first.truth()
     answered = _answered(inputs)
@@ -41,7 +47,7 @@ def fit_fuser(members: Mapping[str, Predictions], rule: str = "vote") -> Fuser:
     fuser = Fuser(rule, tuple(first.classes), tuple(members))
     if _enough(truth, len(first.classes)):
         fuser = _calibrate(_learn(fuser, inputs, truth), inputs, truth)
-    return _with_healthy_scores(fuser, inputs, truth)
+    return _with_healthy_scores(fuser, inputs, truth, thresholded)
 
 
 def cross_fit(
@@ -64,7 +70,10 @@ def cross_fit(
     # All folds are fitted or none: calibrated and raw probabilities cannot be pooled.
     fitted = all(_enough(truth[others], k) for _, others in parts)
     count = len(truth)
-    fused = {rule: Fused(np.full(count, ABSTAINED), np.empty((count, k)), np.zeros(count, bool)) for rule in RULES}
+    fused = {
+        rule: Fused(np.full(count, ABSTAINED), np.empty((count, k)), np.zeros(count, bool), np.empty((count, k)))
+        for rule in RULES
+    }
     for held_out, others in parts:
         fuser = Fuser("vote", tuple(first.classes), tuple(members))
         known = inputs[:, others], truth[others]
@@ -75,13 +84,14 @@ def cross_fit(
         if equal_shares:
             fuser = replace(fuser, shares=None)
         if specificity is not None:
-            fuser = _with_healthy_scores(fuser, *known)
+            fuser = _with_healthy_scores(fuser, *known, RULES)
         rows = dict(zip(members, inputs[:, held_out], strict=True))
         for rule, whole in fused.items():
             part = replace(fuser, rule=rule).apply(rows, specificity, prevalence)
             whole.prediction[held_out] = part.prediction
             whole.probabilities[held_out] = part.probabilities
             whole.uncertain[held_out] = part.uncertain
+            whole.scores[held_out] = part.scores
     healthy = min(int((truth[others] == 0).sum()) for _, others in parts)
     return Fusions(fused, fitted, fitted and has_folds, healthy, _notes(fitted, has_folds, equal_shares))
 
@@ -116,7 +126,7 @@ def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
         slopes, intercepts = parameters[:m], parameters[m:]
         probabilities = softmax(np.tensordot(slopes, features, 1) + intercepts)
         residuals = weights * (probabilities - targets)
-        unequal = slopes - slopes.mean()  # a standard normal prior draws the members towards an equal say
+        unequal = slopes - slopes.mean()  # a standard normal prior draws the members towards equal weights
         value = -(weights * targets * np.log(probabilities + 1e-300)).sum() + unequal @ unequal / 2
         gradient = np.concatenate([np.tensordot(features, residuals, 2) + unequal, residuals.sum(axis=0)])
         return value / n, gradient / n
@@ -124,7 +134,8 @@ def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
     # The least total slope is one standard error. Nearer zero, the folds' intercepts would decide the pooled ranking.
     least = 2 / math.sqrt(n) / m
     start = np.concatenate([np.full(m, 1 / m), np.zeros(k)])
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(least, None)] * m + [(None, None)] * k).x
+    bounds = [(least, None)] * m + [(None, None)] * k
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=TOLERANCE).x
     return Logistic(tuple((best[:m] / spread).tolist()), tuple(best[m:].tolist()))
 
 
@@ -165,9 +176,9 @@ def _calibrate(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
     )
 
 
-def _with_healthy_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+def _with_healthy_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray, rules: Sequence[str]) -> Fuser:
     healthy, scores = inputs[:, truth == 0], {}
-    for rule in RULES:
+    for rule in rules:
         ordered = np.sort(disease_score(replace(fuser, rule=rule).blend(healthy)[1]))
         if len(ordered) > KEPT_SCORES:
             ordered = np.quantile(ordered, np.arange(1, KEPT_SCORES + 1) / (KEPT_SCORES + 1), method="higher")

@@ -10,16 +10,23 @@ from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.fusion.joining import join_classes, join_rows
 from glaucoma_fusion.fusion.reading import read_predictions
-from glaucoma_fusion.fusion.result_files import Metrics, compute_results, write_results
+from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, compute_results, write_results
 from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import check_operating_point
+from glaucoma_fusion.metrics.cdr_table import read_cdr
 from glaucoma_fusion.metrics.predictions import Predictions
-from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, read_details
-from glaucoma_fusion.report.page import FUSE_FILE, read_optional, write_report
+from glaucoma_fusion.metrics.subgroups import read_details
+from glaucoma_fusion.report.page import FUSE_FILE, REPORT_FILES, read_optional, write_report
 from glaucoma_fusion.report.tables import Json
-from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result
 from glaucoma_fusion.system.storage import read_json, write_json
 from glaucoma_fusion.system.wording import some
+
+LAYOUT = ResultLayout(
+    "fuse",
+    (FUSE_FILE, "fusion.json", *RESULT_FILES, *REPORT_FILES),
+    lambda folder: has_keys(folder / FUSE_FILE) and has_keys(folder / "fusion.json", "rule", "healthy_scores"),
+)
 
 
 def fuse(
@@ -35,8 +42,8 @@ def fuse(
     """Fuse the members of runs and predictions tables, and return what metrics.json holds. Only `out` is written to."""
     check_operating_point(specificity, prevalence)
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, Path | str) else inputs)]
-    if out is not None:
-        _check_out(Path(out))
+    if out is not None and (Path(out) / "run.json").exists():
+        raise GfuseError(f"{out} is a run, whose results would be overwritten. Give --out a new folder.")
     runs = {path: _read_run(path) for path in paths if path.is_dir()}
     files = [file for path in paths for file in (_member_files(path, runs[path]) if path in runs else [path])]
     members, notes = _read_members(_chosen(_named(files), models), list(runs.values()), healthy)
@@ -47,23 +54,17 @@ def fuse(
     details = next(filter(None, map(read_details, runs)), [])
     statuses = {image: reason for run in runs.values() for image, reason in run.get("unusable", {}).items()}
     options: dict[str, Any] = {"specificity": specificity, "prevalence": prevalence, "statuses": statuses}
+    options["cdr"] = next(filter(None, map(read_cdr, runs)), None)
     if out is None:
         return compute_results(members, rule=rule, details=details, notes=notes, **options).metrics
     origin = {}
     if paths == list(runs) and len(runs) == 1:
         origin = {"run": runs[paths[0]], "audit": read_optional(paths[0] / "audit.json")}
-    with claim(Path(out), FUSE_FILE):
-        write_json(Path(out) / FUSE_FILE, origin)
-        (Path(out) / DETAILS_FILE).unlink(missing_ok=True)  # of an earlier fusion into this folder
-        metrics = write_results(Path(out), members, rule=rule, details=details, notes=notes, pictures=False, **options)
-        write_report(out)
+    with replacing_result(Path(out), LAYOUT, paths) as folder:
+        write_json(folder / FUSE_FILE, origin)
+        metrics = write_results(folder, members, rule=rule, details=details, notes=notes, pictures=False, **options)
+        write_report(folder)
     return metrics
-
-
-def _check_out(out: Path) -> None:
-    if (out / "run.json").exists():
-        raise GfuseError(f"{out} is a run, whose results would be overwritten. Give --out a new folder.")
-    check_free(out, FUSE_FILE)
 
 
 def _read_run(folder: Path) -> Json:

@@ -12,24 +12,27 @@ from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.cross_fitting import apply_fitted, cross_fit, fit_fuser
 from glaucoma_fusion.fusion.joining import join_rows
-from glaucoma_fusion.fusion.rules import Fuser
+from glaucoma_fusion.fusion.rules import Fused, Fuser
 from glaucoma_fusion.metrics.bootstrap import resample_count
-from glaucoma_fusion.metrics.comparison import compare_with_best
+from glaucoma_fusion.metrics.cdr_table import CDR_FILE, write_cdr
+from glaucoma_fusion.metrics.comparison import compare_with_best, compare_with_cdr
 from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, collect_plot_data
-from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
-from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
+from glaucoma_fusion.metrics.predictions import Predictions, number_cells, write_predictions
+from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes
-from glaucoma_fusion.metrics.subgroups import subgroups, write_details
+from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, subgroups, write_details
 from glaucoma_fusion.metrics.summary import Summary, summarise, summarise_by
 from glaucoma_fusion.system.storage import write_json
+from glaucoma_fusion.system.wording import some
 
 ALL_ABSTAIN = "every member abstains"
+RESULT_FILES = ("predictions.csv", "metrics.json", DETAILS_FILE, CDR_FILE, PLOT_DATA_FILE)  # and fusion.json, if fitted
 
 Metrics = dict[str, Any]  # what metrics.json holds
 
 
 @dataclass(frozen=True)
-class Results:
+class ScoredFusion:
     fused: Predictions  # with the fused probabilities
     fusion: Outcomes
     members: Mapping[str, Outcomes]
@@ -51,12 +54,14 @@ def write_results(
     prevalence: float | None = None,
     notes: Sequence[str] = (),
     pictures: bool = True,
+    cdr: Mapping[str, float] | None = None,
 ) -> Metrics:
     """Write predictions.csv, metrics.json and what the report shows, and return the metrics.
 
     Without `fuser`, the rows are scored by cross-fitting, and the fusion for new images goes to fusion.json.
     With it nothing is fitted. `details` gives the subgroups, and the files of which `pictures` keeps thumbnails.
     `statuses` says, by image, why all members abstain; `undiagnosed` counts such images that have no row at all.
+    `cdr` is the vertical CDR by image, for the baseline "CDR alone".
     """
     members, _ = join_rows(members)
     results = compute_results(
@@ -69,13 +74,21 @@ def write_results(
         specificity=specificity,
         prevalence=prevalence,
         notes=notes,
+        cdr=cdr,
     )
-    extra = {"status": results.statuses, "uncertain": results.uncertain.astype(int).tolist()}
+    extra: dict[str, Sequence[object]] = {
+        "status": results.statuses,
+        "uncertain": results.uncertain.astype(int).tolist(),
+    }
+    for name, values in zip(results.fused.classes, results.fusion.ranking.T, strict=True):
+        extra[f"score_{name}"] = number_cells(values)
     write_predictions(folder / "predictions.csv", results.fused, results.fusion.prediction, extra)
     if fuser is None:
         write_json(folder / "fusion.json", fit_fuser(members, results.metrics["rule"]).to_json())
     if details:
         write_details(folder, details)
+    if measured := {image: value for image, value in (cdr or {}).items() if np.isfinite(value)}:
+        write_cdr(folder, measured)
     paths = {sample.image: sample.path for sample in details} if pictures else {}
     write_json(folder / PLOT_DATA_FILE, collect_plot_data(results.fused, results.fusion, results.members, paths))
     write_json(folder / "metrics.json", results.metrics)
@@ -93,7 +106,8 @@ def compute_results(
     specificity: float | None = None,
     prevalence: float | None = None,
     notes: Sequence[str] = (),
-) -> Results:
+    cdr: Mapping[str, float] | None = None,
+) -> ScoredFusion:
     """What `write_results` writes, for members whose rows are already joined."""
     first = next(iter(members.values()))
     if first.labels is None or not len(first.images):
@@ -101,13 +115,29 @@ def compute_results(
     classes, truth, patients = tuple(first.classes), first.truth(), first.patients()
     chosen = replace(fuser, rule=rule or fuser.rule) if fuser else Fuser(rule or "vote", classes, tuple(members))
     keys = subgroups(first.images, {sample.image: sample for sample in details})
+    by_source = _folds_are_sources(first, keys.get("source"))
     if fuser:
         fusions = apply_fitted(fuser, members, specificity, prevalence)
     else:
-        fusions = cross_fit(members, specificity, prevalence, _folds_are_sources(first, keys.get("source")))
+        fusions = cross_fit(members, specificity, prevalence, by_source)
 
-    def outcomes(prediction: np.ndarray, probabilities: np.ndarray) -> Outcomes:
-        return Outcomes(truth, prediction, np.asarray(probabilities, dtype=float), patients)
+    def outcomes(fused: Fused) -> Outcomes:
+        return Outcomes(truth, fused.prediction, fused.probabilities, patients, fused.scores)
+
+    def alone(name: str) -> Fused | None:
+        """A member as a fusion of one, with its own calibration and threshold. None where these are not to be had."""
+        try:
+            if fuser is None:
+                return cross_fit({name: members[name]}, specificity, prevalence, by_source).fused[chosen.rule]
+            if name not in fuser.alone:
+                return None
+            own = replace(fuser.alone[name], rule=chosen.rule)
+            return own.apply({name: members[name].probabilities}, specificity, prevalence)
+        except GfuseError:  # it answered no healthy image to set a threshold on
+            return None
+
+    def unfitted(name: str) -> Fused:
+        return Fuser("mean", classes, (name,)).apply({name: members[name].probabilities})
 
     def in_full(model: Outcomes) -> Summary:
         summary = summarise(model, classes, undiagnosed=undiagnosed)
@@ -117,8 +147,9 @@ def compute_results(
             summary["sources"] = summarise_by(model, classes, keys["source"], intervals=False)
         return summary
 
-    by_rule = {name: outcomes(result.prediction, result.probabilities) for name, result in fusions.fused.items()}
-    by_member = {name: outcomes(most_probable(m.probabilities), m.probabilities) for name, m in members.items()}
+    by_rule = {name: outcomes(fused) for name, fused in fusions.fused.items()}
+    singles = {name: alone(name) for name in members}
+    by_member = {name: outcomes(fused or unfitted(name)) for name, fused in singles.items()}
     fusion, uncertain = by_rule[chosen.rule], fusions.fused[chosen.rule].uncertain
     member_summaries = {name: in_full(model) for name, model in by_member.items()}
     row_statuses = [
@@ -126,13 +157,22 @@ def compute_results(
         for image, index in zip(first.images, fusion.prediction, strict=True)
     ]
     summary = in_full(fusion)
+    comparison = compare_with_best(fusion, by_member, member_summaries)
+    fitted_decisions = specificity is not None or (chosen.rule == "stack" and fusions.learnt)
+    if fitted_decisions and (unlike := [name for name, fused in singles.items() if fused is None]):
+        comparison["accuracy"] = None
+        notes = [
+            *notes,
+            f"The fusion decides by a fitted threshold, and there is none for {some(unlike)}. Only the AUCs compare.",
+        ]
     metrics = {
         "classes": list(classes),
         "rule": chosen.rule,
         "members": member_summaries,
         "fusion": summary,
         "rules": {name: summarise(model, classes, undiagnosed=undiagnosed) for name, model in by_rule.items()},
-        "comparison": compare_with_best(fusion, by_member, member_summaries),
+        "comparison": comparison,
+        "cdr_alone": compare_with_cdr(fusion, np.array([(cdr or {}).get(i, np.nan) for i in first.images], float)),
         "subgroups": {kind: summarise_by(fusion, classes, values, intervals=True) for kind, values in keys.items()},
         "uncertain": int(uncertain.sum()),
         "undiagnosed": dict(Counter(status for status in row_statuses if status != "ok").most_common()),
@@ -141,6 +181,7 @@ def compute_results(
             "folds": len(set(() if first.folds is None else first.folds)),
             "learnt": fusions.learnt,
             "calibrated": fusions.calibrated,
+            "ranked_before_calibration": fusions.calibrated,
             "resamples": resample_count(summary["counts"]["patients"]),
             "specificity": specificity,
             "prevalence": prevalence,
@@ -148,7 +189,7 @@ def compute_results(
         "notes": [*notes, *fusions.notes, *_caveats(classes, truth, fusions.healthy, specificity, prevalence)],
     }
     reported = replace(first, probabilities=fusion.probabilities)
-    return Results(reported, fusion, by_member, uncertain, row_statuses, metrics)
+    return ScoredFusion(reported, fusion, by_member, uncertain, row_statuses, metrics)
 
 
 def _folds_are_sources(rows: Predictions, sources: Sequence[str | None] | None) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ class Fused:
     prediction: np.ndarray  # (n,) class indices, ABSTAINED where every member abstains
     probabilities: np.ndarray  # (n, k), NaN in those rows
     uncertain: np.ndarray  # (n,) the prediction, the vote and the most probable class are not all the same
+    scores: np.ndarray  # (n, k) the members' combined probabilities before calibration, which rank the images
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Fuser:
     weighted_calibration: Logistic | None = None
     shares: tuple[float, ...] | None = None  # of the classes, as the calibrated probabilities assume them
     healthy_scores: Mapping[str, tuple[float, ...]] | None = None  # per rule: healthy rows' disease scores, ascending
+    alone: Mapping[str, "Fuser"] = field(default_factory=dict)  # per member: the same fit of it alone, for comparisons
 
     def __post_init__(self) -> None:
         if self.rule not in RULES:
@@ -65,7 +67,8 @@ class Fuser:
             prediction = np.where(prediction == ABSTAINED, ABSTAINED, np.where(diseased, stage, 0))
         if prevalence is not None:
             probabilities = self._at_prevalence(probabilities, prevalence)
-        return Fused(prediction, probabilities, (prediction != voted) | (prediction != most_probable(probabilities)))
+        uncertain = (prediction != voted) | (prediction != most_probable(probabilities))
+        return Fused(prediction, probabilities, uncertain, self._scores(inputs))
 
     def blend(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From (members, n, k): the probabilities that decide, and the calibrated ones that are reported.
@@ -111,6 +114,7 @@ class Fuser:
                 logistic(value["weighted_calibration"]),
                 value["shares"] and numbers(value["shares"]),
                 scores and {rule: numbers(items) for rule, items in scores.items()},
+                {name: cls.from_json(item) for name, item in value.get("alone", {}).items()},
             )
             undecided = np.full((len(fuser.members), 1, len(fuser.classes)), 1 / len(fuser.classes))
             if not all(np.isfinite(replace(fuser, rule=rule).blend(undecided)[1]).all() for rule in RULES):
@@ -124,6 +128,13 @@ class Fuser:
             raise GfuseError(f"this fusion is of {', '.join(self.members)}, not of {', '.join(members) or 'nothing'}")
         absent = np.full(np.shape(next(iter(members.values()))), np.nan)
         return np.array([members.get(name, absent) for name in self.members], dtype=float)
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        """A mean of the members, free of the fitted scale and intercepts, which differ from fold to fold."""
+        if self.rule == "stack" and self.stack:
+            geometric = softmax(np.tensordot(normalise(np.array(self.stack.slopes)), evidence(inputs), 1))
+            return _exact_where_agreed(geometric, inputs)
+        return average(inputs, self.weights if self.rule == "weighted" else None)
 
     def _at_shares(self, probabilities: np.ndarray) -> np.ndarray:
         return normalise(probabilities * self.shares) if self.shares else probabilities
@@ -151,7 +162,13 @@ def average(inputs: np.ndarray, weights: tuple[float, ...] | None = None) -> np.
     """The mean over the members that answer."""
     answering = ~np.isnan(inputs[..., :1]) * np.reshape(weights or 1.0, (-1, 1, 1))
     with np.errstate(invalid="ignore"):
-        return (np.nan_to_num(inputs) * answering).sum(axis=0) / answering.sum(axis=0)
+        return _exact_where_agreed((np.nan_to_num(inputs) * answering).sum(axis=0) / answering.sum(axis=0), inputs)
+
+
+def _exact_where_agreed(mean: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """The mean of equal rows is that row. A rounding error would break ties between images, and so move the AUC."""
+    highest = np.fmax.reduce(inputs)
+    return np.where((highest == np.fmin.reduce(inputs)).all(axis=-1, keepdims=True), highest, mean)
 
 
 def evidence(inputs: np.ndarray) -> np.ndarray:

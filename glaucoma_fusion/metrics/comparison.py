@@ -1,14 +1,15 @@
-"""Is the fusion better than its best member? Paired, and by patient."""
+"""Is the fusion better than its best member, and than the CDR alone? Paired, and by patient."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from glaucoma_fusion.metrics.bootstrap import draw_counts, interval
-from glaucoma_fusion.metrics.probabilities import ABSTAINED
-from glaucoma_fusion.metrics.scores import Outcomes, score
+from glaucoma_fusion.metrics.bootstrap import draw_counts, interval, never_certain
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score
+from glaucoma_fusion.metrics.scores import Outcomes, roc_scores, score
 from glaucoma_fusion.metrics.summary import Summary, plain, renumber
 
 RIVAL_COVERAGE = 0.9  # of the best coverage: a member that answers only the easy rows is not the best one
@@ -40,6 +41,37 @@ def compare_with_best(
             p_value = bootstrap_test(lead[1:])
         comparison[metric] = {"member": best, "difference": plain(lead[0]), "ci": interval(lead), "p_value": p_value}
     return comparison
+
+
+def compare_with_cdr(fusion: Outcomes, cdr: np.ndarray) -> dict[str, Any] | None:
+    """The AUC of the vertical CDR as a score for disease, and the fusion's lead, on the rows that have both.
+
+    `cdr` is NaN where it was not measured. With over two classes, both tell the healthy class from the rest.
+    """
+    shared = ~np.isnan(cdr) & (fusion.prediction != ABSTAINED)
+    if not shared.any():
+        return None
+    rows, patients = renumber(fusion.take(shared))
+    counts, diseased = draw_counts(patients), rows.truth > 0
+
+    def auc(values: np.ndarray) -> np.ndarray:
+        ranked = replace(rows, truth=diseased.astype(int), scores=np.column_stack([-values, values]))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return roc_scores(ranked, 1, counts)["auc"]
+
+    def entry(values: np.ndarray) -> Summary:
+        pairs = min(len(np.unique(rows.patients[side])) for side in (diseased, ~diseased))
+        return {"auc": plain(values[0]), "ci": {"auc": never_certain(interval(values), pairs)}}
+
+    baseline, ours = auc(cdr[shared]), auc(disease_score(rows.ranking))
+    lead = ours - baseline
+    test = {"difference": plain(lead[0]), "ci": interval(lead), "p_value": bootstrap_test(lead[1:])}
+    return {
+        **entry(baseline),
+        "counts": {"scored": len(rows.truth), "patients": patients},
+        "fusion": entry(ours),
+        "comparison": test if test["ci"] else None,
+    }
 
 
 def sign_flip_test(gains: np.ndarray) -> float:

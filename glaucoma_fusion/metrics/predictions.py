@@ -36,6 +36,10 @@ class Predictions:
         return np.array([index[name] for name in names], dtype=int)
 
 
+def number_cells(values: np.ndarray) -> list[str]:
+    return ["" if np.isnan(value) else repr(value) for value in values.tolist()]
+
+
 def write_predictions(
     path: Path,
     predictions: Predictions,
@@ -51,8 +55,8 @@ def write_predictions(
         "label": [""] * count if predictions.labels is None else predictions.labels,
         "prediction": ["" if index == ABSTAINED else classes[index] for index in decisions],
     }
-    for name, values in zip(classes, predictions.probabilities.T.tolist(), strict=True):
-        columns[PROBABILITY_PREFIX + name] = ["" if np.isnan(value) else repr(value) for value in values]
+    for name, values in zip(classes, predictions.probabilities.T, strict=True):
+        columns[PROBABILITY_PREFIX + name] = number_cells(values)
     if predictions.groups is not None:
         columns["group"] = predictions.groups
     if predictions.folds is not None:

@@ -26,9 +26,17 @@ class Outcomes:
     prediction: np.ndarray  # (n,) class indices or ABSTAINED
     probabilities: np.ndarray  # (n, k)
     patients: np.ndarray  # (n,) rows of `counts`
+    # (n, k) what the ROC curves rank by, if not the probabilities. Each fold has its own calibration, which shuffles
+    # the pooled ranking and lowers the AUC, so a calibrated model is ranked by its scores before calibration.
+    scores: np.ndarray | None = None
+
+    @property
+    def ranking(self) -> np.ndarray:
+        return self.probabilities if self.scores is None else self.scores
 
     def take(self, rows: np.ndarray) -> "Outcomes":
-        return Outcomes(self.truth[rows], self.prediction[rows], self.probabilities[rows], self.patients[rows])
+        columns = self.truth, self.prediction, self.probabilities, self.patients, self.ranking
+        return Outcomes(*(column[rows] for column in columns))
 
     def answered(self) -> "Outcomes":
         return self.take(self.prediction != ABSTAINED)
@@ -39,7 +47,7 @@ def score(outcomes: Outcomes, counts: np.ndarray) -> tuple[Scores, list[Scores]]
     rows, k = outcomes.answered(), outcomes.probabilities.shape[1]
     confusion = _tally(rows.truth * k + rows.prediction, k * k, rows.patients, counts).reshape(k, k, -1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        per_class = [_rates(confusion, index) | _ranking(rows, index, counts) for index in range(k)]
+        per_class = [_rates(confusion, index) | roc_scores(rows, index, counts) for index in range(k)]
         averaged = per_class[1:] if k == 2 else per_class  # of two classes, the diseased one is what is sought
         overall = {name: np.mean([scores[name] for scores in averaged], axis=0) for name in per_class[0]}
         total = confusion.sum(axis=(0, 1))
@@ -72,7 +80,7 @@ def calibration_points(rows: Outcomes) -> tuple[np.ndarray, np.ndarray, np.ndarr
 def roc_steps(rows: Outcomes, index: int, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positives and the negatives that each straight piece of a class's ROC curve adds: (pieces, resamples)."""
     positive = rows.truth == index
-    levels, level = np.unique(-rows.probabilities[:, index], return_inverse=True)
+    levels, level = np.unique(-rows.ranking[:, index], return_inverse=True)
     share = np.bincount(level, positive, len(levels)) / np.bincount(level, minlength=len(levels))
     # Neighbouring thresholds that hold only one class lie on one line in every resample, so they are merged.
     starts = np.ones(len(levels), dtype=bool)
@@ -108,7 +116,8 @@ def _rates(confusion: np.ndarray, index: int) -> Scores:
     }
 
 
-def _ranking(rows: Outcomes, index: int, counts: np.ndarray) -> Scores:
+def roc_scores(rows: Outcomes, index: int, counts: np.ndarray) -> Scores:
+    """The metrics that are read from the ROC curve of one class against the rest."""
     rise, run = roc_steps(rows, index, counts)
     height, reach = np.cumsum(rise, axis=0), np.cumsum(run, axis=0)
     positives, negatives = height[-1], reach[-1]

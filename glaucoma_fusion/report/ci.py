@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,6 +12,8 @@ from glaucoma_fusion.report.tables import Json, Table
 from glaucoma_fusion.report.terminal import KEY_METRICS
 from glaucoma_fusion.system.storage import write_text
 from glaucoma_fusion.system.wording import printable
+
+CI_FILES = ("junit.xml", "summary.md")
 
 
 def write_ci_files(folder: Path, metrics: Json, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
@@ -24,6 +27,7 @@ def junit_xml(checks: Sequence[Check]) -> str:
     totals = {"tests": str(len(checks)), "failures": str(sum(not check.passed for check in checks)), "errors": "0"}
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name="gfuse evaluate", skipped="0")
+    suite.set("timestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}")  # JUnit's schema allows no time zone
     for check in checks:
         case = ElementTree.SubElement(suite, "testcase", classname="gfuse", name=printable(str(check.requirement)))
         outcome = printable(str(check))
@@ -42,6 +46,9 @@ def markdown_summary(metrics: Json, checks: Sequence[Check], notes: Sequence[str
     if checks:
         blocks.append(_table(tables.checks_table([check.to_json() for check in checks])))
     blocks += [_table(tables.fusion_table(metrics, KEY_METRICS)), _table(tables.members_table(metrics))]
+    if baseline := tables.baseline_table(metrics):
+        blocks.append(_table(baseline))
+    blocks += map(_text, sentences.comparisons(metrics))
     remarks = [*notes, *metrics["notes"], *sentences.undiagnosed(metrics)]
     if remarks:
         blocks.append("\n".join(f"- {_text(remark)}" for remark in remarks))

@@ -16,7 +16,6 @@ from matplotlib.ticker import MaxNLocator
 from glaucoma_fusion.report.tables import Json, fusion_name, number
 from glaucoma_fusion.system.wording import printable
 
-FIGURES = ("confusion", "roc", "calibration", "training")
 INK, FAINT = "#16222e", "#b5bec7"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")  # Okabe and Ito's, for the colour-blind
 DASHES: Final = ("-", "--", ":", "-.")

@@ -12,11 +12,16 @@ from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
 from glaucoma_fusion.report import sentences, tables
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
-from glaucoma_fusion.system.progress import duration
-from glaucoma_fusion.system.storage import read_json, write_text
+from glaucoma_fusion.system.output import adding_to, update_files, written_by_gfuse
+from glaucoma_fusion.system.progress import duration, note
+from glaucoma_fusion.system.storage import read_json
 from glaucoma_fusion.system.wording import counted
 
 FUSE_FILE = "fuse.json"
+PAGE_FILE = "report.html"
+FIGURE_FILES = {name: f"figures/{name}.svg" for name in ("confusion", "roc", "calibration", "training")}
+REPORT_FILES = (PAGE_FILE, *FIGURE_FILES.values())
+SIGNATURE = b"A gfuse report, for research use only."  # in page.html.j2
 VOCABULARY = {
     "tables": tables,
     "sentences": sentences,
@@ -29,9 +34,16 @@ VOCABULARY = {
 
 def write_report(folder: Path | str) -> Path:
     """Write report.html and figures/*.svg into the folder of a run, an evaluation or a fusion. Returns the page."""
-    from glaucoma_fusion.report.figures import FIGURES, draw_figures  # Matplotlib is slow to import
-
     folder = Path(folder)
+    with adding_to(folder):
+        _save(folder, *_draw(folder))
+    return folder / PAGE_FILE
+
+
+def _draw(folder: Path) -> tuple[str, dict[str, str]]:
+    """The page, and its figures by name."""
+    from glaucoma_fusion.report.figures import draw_figures  # Matplotlib is slow to import
+
     for name in ("metrics.json", PLOT_DATA_FILE):
         if not (folder / name).is_file():
             raise GfuseError(f"{folder} has no {name}. Give a folder that train, evaluate or fuse has finished.")
@@ -39,16 +51,27 @@ def write_report(folder: Path | str) -> Path:
     try:
         histories = _histories(folder, metrics)
         figures = draw_figures(metrics, plot_data, {name: history["folds"] for name, history in histories.items()})
-        page = _render(folder, metrics, plot_data, histories, figures)
+        return _render(folder, metrics, plot_data, histories, figures), figures
     except (AttributeError, LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
         raise GfuseError(f"a JSON file in {folder} is damaged, or from another version of gfuse: {error!r}") from error
-    for name in FIGURES:
-        if name in figures:
-            write_text(folder / "figures" / f"{name}.svg", figures[name])
-        else:
-            (folder / "figures" / f"{name}.svg").unlink(missing_ok=True)
-    write_text(folder / "report.html", page)
-    return folder / "report.html"
+
+
+def _save(folder: Path, page: str, figures: Mapping[str, str]) -> None:
+    """A figure that someone has edited, say for a journal, is kept."""
+    texts = {PAGE_FILE: page, **{file: figures.get(name) for name, file in FIGURE_FILES.items()}}
+    earlier = (folder / PAGE_FILE).read_bytes() if (folder / PAGE_FILE).is_file() else b""
+
+    def recognise(path: Path) -> bool:  # a page holds each of its figures
+        if path.name == PAGE_FILE:
+            return SIGNATURE in earlier
+        return b'base64,%s"' % base64.b64encode(path.read_bytes()) in earlier + page.encode()
+
+    is_ours = written_by_gfuse(folder, recognise)
+    for file in FIGURE_FILES.values():
+        if (folder / file).exists() and not is_ours(folder / file):
+            note(f"{folder / file} is not as gfuse wrote it, and is left alone. Remove it to have it drawn again.")
+            del texts[file]
+    update_files(folder, texts, recognise)
 
 
 def _render(folder: Path, metrics: Json, plot_data: Json, histories: Mapping[str, Json], figures: Json) -> str:

@@ -49,22 +49,29 @@ def decision(metrics: Json) -> str:
 
 
 def comparisons(metrics: Json) -> list[str]:
-    sentences = []
-    for metric, title in (("accuracy", "accuracy"), ("auc", "AUC")):
-        test = metrics["comparison"][metric]
-        if not test:
-            continue
-        scale, digits, unit = (100, 1, " points") if metric == "accuracy" else (1, 3, "")
-        lead, low, high = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *test["ci"]))
-        p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
-        finding = "not shown to differ from"
-        if test["p_value"] < SIGNIFICANCE:
-            finding = "above" if test["difference"] > 0 else "below"
-        sentences.append(
-            f"The fusion's {title} is {finding} that of its best member, {test['member']}: "
-            f"{lead}{unit} ({low} to {high}), {p_value}."
-        )
+    """The fusion against its best member, and against the CDR alone."""
+    sentences = [
+        _comparison(metric, f"its best member, {test['member']}", test)
+        for metric, test in metrics["comparison"].items()
+        if test and test["ci"]
+    ]
+    if test := _cdr_test(metrics):
+        sentences.append(_comparison("auc", "the CDR alone", test))
     return sentences
+
+
+def _cdr_test(metrics: Json) -> Json | None:
+    return (metrics.get("cdr_alone") or {}).get("comparison")
+
+
+def _comparison(metric: str, rival: str, test: Json) -> str:
+    title, scale, digits, unit = ("accuracy", 100, 1, " points") if metric == "accuracy" else ("AUC", 1, 3, "")
+    lead, low, high = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *test["ci"]))
+    p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
+    finding = "not shown to differ from"
+    if test["p_value"] < SIGNIFICANCE:
+        finding = "above" if test["difference"] > 0 else "below"
+    return f"The fusion's {title} is {finding} that of {rival}: {lead}{unit} ({low} to {high}), {p_value}."
 
 
 def undiagnosed(metrics: Json) -> list[str]:
@@ -81,7 +88,7 @@ def methods(metrics: Json, run: Json, evaluation: Json, audit: Json) -> str:
     sentences += [run.get("method", ""), _fusion(metrics)]
     if unused := [name for name in run.get("members", ()) if name not in metrics["members"]]:
         sentences.append(f"Trained but not fused: {listed(unused)}.")
-    sentences.append(_statistics(metrics))
+    sentences.append(_statistics(metrics, audit))
     versions = [f"{name} {version}" for name, version in run.get("versions", {}).items()]
     if versions:
         sentences.append(f"Training used {listed(versions)}.")
@@ -104,7 +111,7 @@ def _evaluation(run: Json, evaluation: Json) -> str:
     trained, seen = run.get("data", {}), evaluation.get("seen_in_training", 0)
     text = "Nothing was fitted on them."
     if seen:
-        text += f" We left out {counted(seen, 'image')} that the model had seen in training."
+        text += f" We left out {counted(seen, 'image')} of the model's training photographs or patients."
     if trained.get("images"):
         sources = [source for source in trained.get("sources", ()) if source]
         text += f" The model came from a study of {counted(trained['images'], 'photograph')}"
@@ -126,8 +133,12 @@ def _split(metrics: Json, run: Json, audit: Json) -> str:
         return f"{text}."
     level = "by patient" if audit["patients"] else "by image, since no patient identifiers were available"
     if audit["patients"] and audit["without_patient"]:
-        level += f" where known, and by image for the other {audit['without_patient']:,}"
-    return f"{text}, split {level}; exact and near copies of a photograph shared a fold."
+        known = audit["images"] - audit["without_patient"]
+        level = f"by image for {audit['without_patient']:,} of unknown patient, and by patient for the other {known:,}"
+    text += f", split {level}."
+    if not audit["copies"]:
+        return f"{text} A search for copies of a photograph found none."
+    return f"{text} We found copies of {counted(len(audit['copies']), 'photograph')}, and kept each in one fold."
 
 
 def _fusion(metrics: Json) -> str:
@@ -156,9 +167,12 @@ def _fusion(metrics: Json) -> str:
     return text
 
 
-def _statistics(metrics: Json) -> str:
+def _statistics(metrics: Json, audit: Json) -> str:
     counts, protocol = metrics["fusion"]["counts"], metrics["protocol"]
-    unit = "groups (patients and copies)" if counts["patients"] < counts["scored"] else "images"
+    unit = "images"
+    if counts["patients"] < counts["scored"]:
+        kinds = [kind for kind in ("patients", "copies") if audit.get(kind)]
+        unit = f"groups ({listed(kinds)})" if kinds else "groups"
     text = "Metrics were computed on the pooled folds. " if protocol["folds"] > 1 else ""
     if len(metrics["classes"]) > 2:
         text += "Sensitivity, specificity and AUC are macro averages of each class against the rest. "
@@ -167,9 +181,14 @@ def _statistics(metrics: Json) -> str:
         f"binomial bounds for a sample without errors. The expected calibration error used {CALIBRATION_BINS} bins "
         "of equal width."
     )
-    if metrics["comparison"]["accuracy"]:
-        text += (
-            f" The fusion was compared with its best member by an exact paired sign-flip test over {unit} for "
-            "accuracy, and by a paired bootstrap for AUC."
-        )
+    tests = {
+        "accuracy": f"by an exact paired sign-flip test over {unit} for accuracy",
+        "auc": "by a paired bootstrap for AUC",
+    }
+    if done := [words for metric, words in tests.items() if metrics["comparison"][metric]]:
+        text += f" The fusion was compared with its best member {', and '.join(done)}."
+    if protocol.get("ranked_before_calibration"):
+        text += " ROC curves were drawn from the scores before calibration."
+    if _cdr_test(metrics):
+        text += " The fusion's AUC was compared with that of the vertical cup-to-disc ratio by a paired bootstrap."
     return text

@@ -65,6 +65,20 @@ def members_table(metrics: Json) -> Table:
     return score_table("Model", {**metrics["members"], fusion: metrics["fusion"]}, STUDY, fusion)
 
 
+def baseline_table(metrics: Json) -> Table | None:
+    """The CDR alone beside the fusion, on the images that have both."""
+    baseline = metrics.get("cdr_alone")
+    if not baseline:
+        return None
+    images = Cell(f"{baseline['counts']['scored']:,}")
+    lines = [
+        Line("CDR alone", [images, cell(baseline, "auc")]),
+        Line(fusion_name(metrics), [images, cell(baseline["fusion"], "auc")], marked=True),
+    ]
+    title = "AUC" if len(metrics["classes"]) == 2 else f"AUC, {metrics['classes'][0]} against the rest"
+    return Table(["Baseline", "Images", title], lines)
+
+
 def rules_table(metrics: Json) -> Table:
     return score_table("Rule", metrics["rules"], (*HEADLINE, "f1", "brier"), metrics["rule"])
 

@@ -14,6 +14,8 @@ KEY_METRICS = (*HEADLINE, "sensitivity_at_95_specificity", "quadratic_kappa", "e
 def results_text(metrics: Json) -> str:
     """Members against the fusion, the rules side by side, and the fusion with its intervals. Without the notes."""
     blocks = [aligned(tables.members_table(metrics)), aligned(tables.rules_table(metrics))]
+    if baseline := tables.baseline_table(metrics):
+        blocks.insert(1, aligned(baseline, intervals=True))
     if "source" in metrics["subgroups"]:
         blocks.append(aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
     blocks.append(aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))

@@ -6,18 +6,20 @@ from pathlib import Path
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.runs.folder import MODEL_FILE, open_run
 from glaucoma_fusion.runs.seen import SEEN_FILE
+from glaucoma_fusion.system.output import ResultLayout, replacing_result
 from glaucoma_fusion.system.storage import write_json
 
 
 def share(run: Path | str, out: Path | str) -> Path:
     """Copy the model, its summary scores and the training images' fingerprints to the new folder `out`."""
     opened, out = open_run(run), Path(out)
-    if out.exists():
-        raise GfuseError(f"{out} exists already. Give --out a new folder.")
+    if any(out.glob("[!.]*")):  # a model that was handed out is never replaced
+        raise GfuseError(f"{out} exists already. Give --out a new or empty folder.")
     models = [Path("members", name, MODEL_FILE) for name in opened.record["members"]]
-    for file in (*models, *map(Path, ("fusion.json", "metrics.json", SEEN_FILE))):
-        (out / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(opened.folder / file, out / file)
-    # Notes and the list of unusable images name files.
-    write_json(out / "run.json", {**opened.record, "notes": [], "unusable": {}})
+    with replacing_result(out, ResultLayout("share"), [run]) as folder:
+        for file in (*models, *map(Path, ("fusion.json", "metrics.json", SEEN_FILE))):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(opened.folder / file, folder / file)
+        # Notes and the list of unusable images name files.
+        write_json(folder / "run.json", {**opened.record, "notes": [], "unusable": {}})
     return out

@@ -1,7 +1,7 @@
 """`run_study`: carry out a study's jobs in its folder, and write its tables and report."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,20 @@ from glaucoma_fusion.study.page import render
 from glaucoma_fusion.study.planning import Work, plan_work
 from glaucoma_fusion.study.sheets import repeats_csv, summary_csv, tests_csv
 from glaucoma_fusion.system.cluster import Cluster, connect
-from glaucoma_fusion.system.output import check_free, claim
+from glaucoma_fusion.system.output import check_free, check_replaceable, claim, has_keys, update_files, written_by_gfuse
 from glaucoma_fusion.system.progress import note
-from glaucoma_fusion.system.storage import read_json, write_json, write_text
+from glaucoma_fusion.system.storage import json_text, read_json, write_json
 from glaucoma_fusion.training.crew import Task, carry_out
 from glaucoma_fusion.training.results import finished
 
 MARKER = "study.json"
+RENDERERS: dict[str, Callable[[dict[str, Any]], str]] = {
+    "results.json": json_text,
+    "results.csv": repeats_csv,
+    "summary.csv": summary_csv,
+    "tests.csv": tests_csv,
+    "report.html": render,
+}
 
 
 def run_study(
@@ -40,6 +47,9 @@ def run_study(
     grid = lay_out(study)
     check_free(out, MARKER)
     _check_same_study(out, _identity(study))
+    has_results = has_keys(out / "results.json", "settings", "versions")
+    is_ours = written_by_gfuse(out, lambda path: has_results)
+    check_replaceable((out / name for name in RENDERERS), map(Path, (file, *data)), is_ours)
     with connect(cluster) as joined:
         work = plan_work(study, grid, out, device, joined)
         with claim(out, MARKER):
@@ -53,10 +63,7 @@ def run_study(
             _train(work, pending, joined)
             results = analyse(study, grid, work)
             results |= {"settings": identity["settings"], "versions": work.record["versions"]}
-            write_json(out / "results.json", results)
-            pages = {"results.csv": repeats_csv, "summary.csv": summary_csv, "tests.csv": tests_csv}
-            for name, text in {**pages, "report.html": render}.items():
-                write_text(out / name, text(results))
+            update_files(out, {name: text(results) for name, text in RENDERERS.items()}, is_ours)
     return results
 
 

@@ -109,12 +109,16 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
     if address != "auto" and not (port.isdecimal() and 0 < int(port) < 2**16):
         raise UsageError(f"--cluster takes HOST:PORT of a Ray cluster's head, or auto; not {address!r}")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Under `uv run`, Ray would upload the working folder to the cluster, with any photographs in it.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     try:
         import ray
     except ImportError as error:
         raise GfuseError("--cluster needs Ray: install gfuse with its `ray` extra.") from error
     own = not ray.is_initialized()
     if own:
+        # Ray reads the variable on import, which a caller may have done already.
+        ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
         _check_listening(address)
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)

@@ -69,7 +69,8 @@ def run(tmp_path_factory, make_members):
         )
         for row, image in enumerate(members["alexnet"].images)
     ]
-    write_results(folder, members, rule="mean", details=details)
+    cdr = {image: 0.3 + 0.2 * int(image[0]) + row % 7 / 20 for row, image in enumerate(members["alexnet"].images)}
+    write_results(folder, members, rule="mean", details=details, cdr=cdr)
     photo.unlink()
     write_report(folder)
     return folder

@@ -7,8 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from glaucoma_fusion.cli import main
+from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.fusing import fuse
 from glaucoma_fusion.metrics.predictions import write_predictions
+from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.system.storage import read_json
 
 
@@ -135,3 +137,34 @@ def test_an_unfinished_run_is_named_as_such(run, tmp_path):
     shutil.rmtree(copy / "members" / "alexnet")
     assert "Finish the run's training" in gfuse(copy).stderr
     assert gfuse(copy, "--models", "resnet50").exit_code == 0
+
+
+def test_the_earlier_fusion_is_no_input_and_one_without_a_record_is_replaced(files, tmp_path):
+    out = tmp_path / "out"
+    fuse(files, out)
+    before = contents(out)
+    assert "one of the inputs" in gfuse(out / "predictions.csv", files[0], "--out", out).stderr
+    assert contents(out) == before
+    (out / ".gfuse-output.json").unlink()
+    assert fuse(files, out, rule="mean") == read_json(out / "metrics.json")
+
+
+def test_the_cdr_baseline_of_a_run_is_shown_again(run, tmp_path):
+    result = gfuse(run, "--models", "alexnet", "--out", tmp_path)
+    baseline = read_json(run / "metrics.json")["cdr_alone"]
+    assert read_json(tmp_path / "metrics.json")["cdr_alone"]["auc"] == baseline["auc"]
+    for text in (result.stdout, (tmp_path / "report.html").read_text(encoding="utf-8")):
+        assert "CDR alone" in text and f"{baseline['auc']:.3f}" in text
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_the_report_keeps_an_edited_figure_and_refuses_a_page_that_is_not_its_own(run, tmp_path, recorded):
+    copy = shutil.copytree(run, tmp_path / "run")
+    if not recorded:
+        (copy / ".gfuse-output.json").unlink()
+    (copy / "figures/roc.svg").write_text("edited")
+    write_report(copy)
+    assert (copy / "figures/roc.svg").read_text() == "edited"
+    (copy / "report.html").write_text("mine")
+    with pytest.raises(GfuseError, match="did not write it"):
+        write_report(copy)

@@ -52,7 +52,7 @@ def test_the_methods_name_the_data_the_split_and_the_fusion(run):
     methods = text_of(run).split("Methods")[-1]
     for expected in (
         "120 fundus photographs (60 normal, 60 glaucoma) from north and south",
-        "5-fold cross-validation (seed 3), split by patient;",
+        "5-fold cross-validation (seed 3), split by patient.",
         "Each network was frozen.",
         "fused by the mean of their probabilities",
         "1,000 bootstrap resamples",

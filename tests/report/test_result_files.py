@@ -24,7 +24,8 @@ def test_metrics_follow_from_the_predictions_files(run):
             assert found["sensitivity"] == pytest.approx(
                 recall_score(part.label, part.prediction, pos_label="glaucoma")
             )
-            assert found["auc"] == pytest.approx(roc_auc_score(part.label == "glaucoma", part.p_glaucoma))
+            ranking = part.score_glaucoma if folder == run else part.p_glaucoma
+            assert found["auc"] == pytest.approx(roc_auc_score(part.label == "glaucoma", ranking))
     assert list(metrics["rules"]) == ["vote", "mean", "weighted", "stack"]
     assert metrics["rules"]["mean"]["accuracy"] == metrics["fusion"]["accuracy"]
 
