@@ -13,7 +13,6 @@ from glaucoma_fusion.anatomy.locator import Disc, Network, sigmoid
 SIZE = 112  # px of the input
 CELLS = SIZE // 2  # of the output
 SPAN = 1.6  # disc diameters across the crop
-REFERENCE = central_circle(SIZE, 0.6 / SPAN)  # the disc and a margin that even a tight crop holds
 
 STEP = 0.25  # cells between samples on a ray
 DISTANCES = np.arange(STEP / 2, CELLS * 0.6, STEP)
@@ -32,8 +31,13 @@ class Segmentation:
     cup_confidence: float
 
 
-def view_of(pixels: np.ndarray, square: Square) -> np.ndarray:
-    return standardise(cut(pixels, square, SIZE), REFERENCE)
+def view_of(pixels: np.ndarray, square: Square, size: int = SIZE) -> np.ndarray:
+    return standardise_view(cut(pixels, square, size))
+
+
+def standardise_view(crop: np.ndarray) -> np.ndarray:
+    """By the disc and a margin that even a tight crop holds."""
+    return standardise(crop, central_circle(len(crop), 0.6 / SPAN))
 
 
 def segment(networks: Sequence[Network], pixels: np.ndarray, guess: Disc) -> Segmentation | None:

@@ -68,7 +68,7 @@ class Network:
         from glaucoma_fusion.system.backend import building, keras
 
         keras.utils.set_random_seed(self.weights.seed)
-        with building(self.device, self.half):
+        with building(self.device, "mixed_float16" if self.half else "float32"):
             classifier = build_classifier(self.backbone, self.classes, self.published_head, self.activation)
         if tensors := {**(self.weights.tensors() or {}), **(self.learned or {})}:
             assign((classifier.model if self.learned else classifier.trunk).layers, tensors, self.weights.source)

@@ -55,24 +55,30 @@ class LayerScale(Formula):
 
 
 def dinov2_small(x: Tensor) -> Stages:
+    tokens, cut = encoder(x, DEPTH)
+    maps = [PatchMap()(tokens[block - 1]) for block in MAPS_AFTER]
+    return Stages([*maps, PatchMap()(layer_norm(tokens[-1], "layernorm"))], cut)
+
+
+def encoder(x: Tensor, depth: int) -> tuple[list[Tensor], Tensor]:
+    """The tokens after each of the first `depth` blocks, and the input of the last block's MLP."""
     x = conv(x, "embeddings.patch_embeddings.projection", WIDTH, PATCH, PATCH, pad=0, bias=True)
     x = Tokens(name="embeddings")(x)
-    maps = []
-    for block in range(DEPTH):
+    tokens = []
+    for block in range(depth):
         name = f"encoder.layer.{block}"
-        y = _norm(x, f"{name}.norm1")
+        y = layer_norm(x, f"{name}.norm1")
         y = Attend()(
             [layers.Dense(WIDTH, name=f"{name}.attention.attention.{n}")(y) for n in ("query", "key", "value")]
         )
         y = layers.Dense(WIDTH, name=f"{name}.attention.output.dense")(y)
         cut = x = layers.Add()([x, LayerScale(name=f"{name}.layer_scale1")(y)])
-        y = layers.Dense(4 * WIDTH, "gelu", name=f"{name}.mlp.fc1")(_norm(x, f"{name}.norm2"))
+        y = layers.Dense(4 * WIDTH, "gelu", name=f"{name}.mlp.fc1")(layer_norm(x, f"{name}.norm2"))
         y = layers.Dense(WIDTH, name=f"{name}.mlp.fc2")(y)
         x = layers.Add()([x, LayerScale(name=f"{name}.layer_scale2")(y)])
-        if block + 1 in MAPS_AFTER:
-            maps.append(PatchMap()(x))
-    return Stages([*maps, PatchMap()(_norm(x, "layernorm"))], cut)
+        tokens.append(x)
+    return tokens, cut
 
 
-def _norm(x: Tensor, name: str) -> Tensor:
+def layer_norm(x: Tensor, name: str) -> Tensor:
     return layers.LayerNormalization(epsilon=1e-6, name=name)(x)

@@ -11,14 +11,18 @@ from glaucoma_fusion.system.backend import keras, layers
 
 def build_stages(backbone: Backbone, size: int | None = None, activation: str = "relu") -> tuple[Tensor, Stages]:
     """The input and the maps of a new network with random weights."""
-    side = size or backbone.size
+    image, scaled = scaled_input(backbone, size or backbone.size)
+    architecture = getattr(import_module(f"{__package__}.{backbone.module}"), backbone.name)
+    return image, architecture(scaled, activation) if backbone.takes_activation else architecture(scaled)
+
+
+def scaled_input(backbone: Backbone, side: int) -> tuple[Tensor, Tensor]:
+    """An input for RGB from 0 to 255, and the same scaled as the backbone's pretrained weights expect."""
     image = keras.Input((side, side, 3), name="image")
     mean, deviation = backbone.scaling
     scale = [1 / (255 * d) for d in deviation]
     offset = [-m / d for m, d in zip(mean, deviation, strict=True)]
-    architecture = getattr(import_module(f"{__package__}.{backbone.module}"), backbone.name)
-    scaled = layers.Rescaling(scale, offset, name="scaling")(image)
-    return image, architecture(scaled, activation) if backbone.takes_activation else architecture(scaled)
+    return image, layers.Rescaling(scale, offset, name="scaling")(image)
 
 
 def pretrained_stages(name: str, size: int | None = None) -> keras.Model:

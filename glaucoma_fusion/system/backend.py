@@ -41,8 +41,8 @@ __all__ = ["building", "gpus", "keras", "layers", "never_alone", "ops"]
 
 
 @contextmanager
-def building(device: str, half: bool) -> Iterator[None]:
-    """Layers made inside live on `device`. With `half` they compute in float16, and keep float32 weights."""
+def building(device: str, policy: str = "float32") -> Iterator[None]:
+    """Layers made inside live on `device`, and have this dtype policy."""
     if keras.backend.backend() == "tensorflow" and gpus():
         import tensorflow as tf
 
@@ -50,7 +50,7 @@ def building(device: str, half: bool) -> Iterator[None]:
         tf.config.experimental.enable_op_determinism()
         tf.config.experimental.enable_tensor_float_32_execution(False)
     before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_float16" if half else "float32")
+    keras.config.set_dtype_policy(policy)
     try:
         with keras.device(device):
             yield

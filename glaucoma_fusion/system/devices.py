@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 from typing import Literal
 
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -34,3 +35,9 @@ def mixed_precision() -> bool:
     if choice not in ("mixed", "float32"):
         raise UsageError(f"GFUSE_PRECISION must be mixed or float32, not {choice!r}")
     return choice == "mixed"
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 natively, as Linux reports it. Emulation is slower than float32."""
+    info = Path("/proc/cpuinfo")
+    return info.is_file() and "avx512_bf16" in info.read_text()
