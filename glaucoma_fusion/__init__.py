@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.measuring import measure as measure
     from glaucoma_fusion.audit.checking import check_data as check_data
     from glaucoma_fusion.builders.distillation import distil as distil
+    from glaucoma_fusion.data.data_source import DataSource as DataSource
     from glaucoma_fusion.data.download import get_data as get_data
     from glaucoma_fusion.data.manifests import list_sets as list_sets
     from glaucoma_fusion.data.phantom import write_phantoms as write_phantoms
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.training.settings import Settings as Settings
 
 _MODULES = {
+    "DataSource": "data.data_source",
     "GfuseError": "errors",
     "Predictor": "inference.prediction",
     "Settings": "training.settings",

@@ -1,5 +1,7 @@
 """The `gfuse` command. Each subcommand is a thin call of a function that `glaucoma_fusion` exports."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -34,6 +36,11 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects in its own code page, which lacks most letters
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, json_option, print_json
+from glaucoma_fusion.cli.options import EXISTING, FOLDER, json_option, print_json, source_options
 
 data_argument = click.argument("data", metavar="DATA...", nargs=-1, required=True, type=EXISTING)
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
@@ -35,6 +35,7 @@ def command() -> None:
 @click.option("--unlabelled", type=EXISTING, multiple=True, help="Photographs without masks, for self-training.")
 @click.option("--steps", callback=_counts, help="Steps of each round, such as 1300,2200. [default: as shipped]")
 @seed_option
+@source_options("data")
 def train(
     data: tuple[Path, ...],
     out: Path,
@@ -58,6 +59,7 @@ def train(
 @data_argument
 @split_option
 @click.option("--weights", type=EXISTING, help="A folder from `gfuse anatomy train`, in place of the shipped weights.")
+@source_options("data")
 @json_option
 def score(data: tuple[Path, ...], split: str | None, weights: Path | None, as_json: bool) -> None:
     """Score the outlines against masks, and the CDR for steadiness and against diagnoses."""
@@ -76,6 +78,7 @@ def score(data: tuple[Path, ...], split: str | None, weights: Path | None, as_js
 @data_argument
 @click.option("--steps", type=click.IntRange(min=1), default=300, help="Training steps of every network.")
 @seed_option
+@source_options("data")
 @json_option
 def compare(data: tuple[Path, ...], steps: int, seed: int, as_json: bool) -> None:
     """Compare the published methods with a plain U-Net.

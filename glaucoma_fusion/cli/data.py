@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, print_json
+from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, print_json, source_options
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import counted, printable
@@ -57,6 +57,7 @@ def get(name: str, out: Path | None, url: str | None, as_json: bool) -> None:
 @click.argument("data", nargs=-1, required=True, type=EXISTING)
 @click.option("--classes", callback=comma_list, metavar="A,B", help="The labels to keep.")
 @click.option("--healthy", metavar="LABEL", help="The healthy class, if its name does not tell.")
+@source_options("data")
 @json_option
 def check(data: tuple[Path, ...], classes: tuple[str, ...] | None, healthy: str | None, as_json: bool) -> None:
     """Report counts, unreadable files, copies, conflicting labels, patients and shortcuts."""

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING
+from glaucoma_fusion.cli.options import EXISTING, source_options
 from glaucoma_fusion.networks.registry import BACKBONES
 
 
@@ -12,6 +12,7 @@ from glaucoma_fusion.networks.registry import BACKBONES
 @click.option("--model", type=click.Choice([b.name for b in BACKBONES.values() if b.distilled]), default="alexnet")
 @click.option("--steps", type=click.IntRange(1), default=1500)
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0)
+@source_options("inputs")
 def command(inputs: tuple[Path, ...], out: Path, model: str, steps: int, seed: int) -> None:
     """Learn first weights for a network without published ones.
 

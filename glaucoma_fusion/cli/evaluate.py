@@ -13,6 +13,7 @@ from glaucoma_fusion.cli.options import (
     operating_point_options,
     print_json,
     run_option,
+    source_options,
 )
 
 
@@ -27,6 +28,7 @@ from glaucoma_fusion.cli.options import (
 @operating_point_options
 @device_option
 @cluster_option
+@source_options("data")
 @json_option
 def command(data: Path, out: Path, run: Path | None, as_json: bool, **options: Any) -> None:
     """Score a model on labelled photographs.

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import FOLDER, comma_list, json_option, print_json, run_option
+from glaucoma_fusion.cli.options import FOLDER, comma_list, json_option, print_json, run_option, source_options
 
 
 @click.command("explain")
@@ -17,6 +17,7 @@ from glaucoma_fusion.cli.options import FOLDER, comma_list, json_option, print_j
 @click.option("--seed", default=0, help="Of LIME's samples.")
 @click.option("--samples", type=int, help="Passes for LIME and occlusion together. [default: 100 to 400, by cost]")
 @click.option("--check", is_flag=True, help="Draw nothing; measure how faithful the maps are.")
+@source_options("inputs")
 @json_option
 def command(
     inputs: tuple[Path, ...],

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import FOLDER, json_option
+from glaucoma_fusion.cli.options import FOLDER, json_option, source_options
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.system.progress import note
 
@@ -24,6 +24,7 @@ MASK = click.Path(exists=True, dir_okay=False, path_type=Path)
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder from `gfuse anatomy train`, in place of the shipped weights.",
 )
+@source_options("inputs")
 @json_option
 def command(
     inputs: tuple[Path, ...],

@@ -1,11 +1,14 @@
 """Option types that several commands share."""
 
+import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from glaucoma_fusion.data.data_source import ROLES, DataSource
 from glaucoma_fusion.system.devices import DEVICES
 
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -24,6 +27,42 @@ def comma_list(ctx: click.Context, param: click.Parameter, value: str | None) ->
     if not names:
         raise click.BadParameter("expected names with commas between them")
     return names
+
+
+def _columns(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [(role.strip().lower(), name.strip()) for role, _, name in (value.partition("=") for value in values)]
+    if not all(role and name for role, name in pairs):
+        raise click.BadParameter("expected ROLE=NAME, as in label=Glaucoma")
+    if len(dict(pairs)) < len(pairs) or len({name for _, name in pairs}) < len(pairs):
+        raise click.BadParameter("a role or a column is named twice")
+    return dict(pairs)
+
+
+def source_options(argument: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add --column, --images and --name-pattern. Where one is given, the paths in `argument` become DataSources."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            callback=_columns,
+            metavar="ROLE=NAME",
+            help=f"A table's own name for one of: {', '.join(ROLES)}. Repeatable.",
+        )
+        @click.option("--images", type=EXISTING, metavar="DIR", help="Where a table's images are.")
+        @click.option("--name-pattern", metavar="REGEX", help=r"Roles in file names, as in '(?P<patient>\d+)_'.")
+        @functools.wraps(command)
+        def with_sources(columns: dict[str, str], images: Path | None, name_pattern: str | None, **values: Any) -> None:
+            if columns or images or name_pattern is not None:
+                source = functools.partial(DataSource, columns=columns, images=images, name_pattern=name_pattern)
+                paths = values[argument]
+                values[argument] = tuple(map(source, paths)) if isinstance(paths, tuple) else source(paths)
+            command(**values)
+
+        return with_sources
+
+    return decorate
 
 
 def print_json(value: Any) -> None:

@@ -10,6 +10,7 @@ from glaucoma_fusion.cli.options import (
     operating_point_options,
     print_json,
     run_option,
+    source_options,
 )
 
 
@@ -19,6 +20,7 @@ from glaucoma_fusion.cli.options import (
 @operating_point_options
 @device_option
 @cluster_option
+@source_options("inputs")
 @json_option
 def command(
     inputs: tuple[Path, ...],

@@ -11,6 +11,7 @@ from glaucoma_fusion.cli.options import (
     device_option,
     json_option,
     print_json,
+    source_options,
 )
 from glaucoma_fusion.training.settings import CHOICES, MEMBERS, Settings
 
@@ -61,6 +62,7 @@ def _choice(name: str, text: str) -> Any:
 @click.option("--estimate", is_flag=True, help="Train nothing; print the hours that the paper recipe would take.")
 @device_option
 @cluster_option
+@source_options("data")
 @json_option
 def command(
     data: tuple[Path, ...], out: Path, estimate: bool, device: str, cluster: str | None, as_json: bool, **choices: Any

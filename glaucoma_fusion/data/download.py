@@ -1,10 +1,11 @@
 """Fetching an open set. Its folder appears only once the archive is verified and whole."""
 
-import logging
+import re
 import sys
 import tempfile
 import zipfile
 import zlib
+from importlib.metadata import version
 from pathlib import Path
 
 from glaucoma_fusion.data.files import list_folder
@@ -59,20 +60,24 @@ def _fetch(manifest: Manifest, url: str, scratch: Path) -> Path:
     import pooch
     from requests import RequestException
 
-    pooch.get_logger().setLevel(logging.WARNING)
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60)
+    headers = {"User-Agent": f"gfuse/{version('glaucoma-fusion')}"}  # some archives refuse that of `requests`
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60, headers=headers)
     try:
-        return Path(
-            pooch.retrieve(url, manifest.md5 and f"md5:{manifest.md5}", "archive.zip", scratch, downloader=downloader)
-        )
+        archive = scratch / "archive.zip"
+        downloader(url, str(archive), None)
     except RequestException as error:
         raise GfuseError(
             f"the download of {url} failed ({error}). Try again, or unpack it yourself and give that folder as DATA"
         ) from error
-    except ValueError as error:
-        raise GfuseError(
-            f"the download of {url} is damaged: its checksum is not the published one. Try again"
-        ) from error
+    with archive.open("rb") as stream:
+        if re.search(rb"^\W*<(!doctype|html|head|body|meta|script|\?xml|!--)", stream.read(1024), re.IGNORECASE):
+            raise GfuseError(
+                f"{url} answered with a web page, such as a sign-in page, and not with the archive. "
+                "Download it in a browser, unpack it, and give that folder as DATA"
+            )
+    if manifest.md5 and pooch.file_hash(str(archive), "md5") != manifest.md5:
+        raise GfuseError(f"the download of {url} is damaged: its checksum is not the published one. Try again")
+    return archive
 
 
 def _unpack(archive: Path, folder: Path, url: str) -> None:

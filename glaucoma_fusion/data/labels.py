@@ -1,7 +1,7 @@
 """From the labels that the data has to the classes of a task, or of a trained run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from glaucoma_fusion.data.samples import Dataset, Sample, Task
@@ -143,11 +143,12 @@ def _select(
 ) -> tuple[list[Sample], dict[str, str], list[str]]:
     """The samples that --classes keeps, the meaning of each of their labels, and a note on the others."""
     counts = Counter(sample.label for sample in samples if sample.label is not None)
+    healthy = healthy and _as_loaded(healthy, counts)
     meant = meanings(counts, healthy)
     if not keep:
         return list(samples), meant, []
     wanted = set()
-    for name in keep:
+    for name in (_as_loaded(name, counts) for name in keep):
         found = {meaning for label, meaning in meant.items() if spelling(label) == spelling(name)}
         found = found or {canonical(name)} & set(meant.values())
         if not found and canonical(name) == "glaucoma":
@@ -156,9 +157,17 @@ def _select(
             raise UsageError(f"--classes names {some([name])}, but the labels are {some(counts, 20)}")
         wanted |= found
     meant = {label: meaning for label, meaning in meant.items() if meaning in wanted}
+    if {spelling(label) for label in meant} == {"0", "1"}:  # no longer two of several grades
+        meant = meanings(meant, healthy if healthy and spelling(healthy) in ("0", "1") else None)
     dropped = [f"{count:,} {label}" for label, count in counts.items() if label not in meant]
     kept = [sample for sample in samples if sample.label in meant or sample.label is None]
     return kept, meant, [f"Images left out by --classes: {some(dropped, 20)}."] if dropped else []
+
+
+def _as_loaded(name: str, labels: Collection[str]) -> str:
+    """The label of a folder such as cglaucoma, which lost its sorting letter when it was read."""
+    bare = name[1:].lstrip(" _-.")
+    return bare if name not in labels and bare in labels and name[0] in "abcdef" and not bare.isdecimal() else name
 
 
 def _diseased(meant: dict[str, str], task: str, chosen: bool) -> list[str]:
@@ -168,9 +177,9 @@ def _diseased(meant: dict[str, str], task: str, chosen: bool) -> list[str]:
     if others and "normal" not in meant.values() and not any(map(is_other_disease, others)):
         raise UsageError(f"cannot tell which of {some(meant, 20)} is the healthy class. Name it with --healthy")
     if refused:
-        usable = ",".join(
-            label for label in meant if not is_other_disease(label) and (label not in refused or len(meant) == 2)
-        )
+        possible = [label for label in meant if not is_other_disease(label)]
+        plain = [label for label in possible if label not in refused]
+        usable = ",".join(plain if any(meant[label] != "normal" for label in plain) else possible)
         raise UsageError(
             f"--task {task} is about glaucoma, but the data also has {some(refused, 20)}. "
             f"Name the labels to keep, as in --classes {some([usable])}"

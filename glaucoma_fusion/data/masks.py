@@ -4,13 +4,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from glaucoma_fusion.data.images import open_image, read_file
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
 
 FEW_COLOURS = 16  # more than this come from smoothing or JPEG, not from a coding
 COLOUR_NOISE = 24
+MASK_FLATNESS = 0.95  # share of a mask in its three commonest colours
 MAX_CUP_OUTSIDE = 0.25  # share of the cup that may be trimmed to fit the disc
 
 
@@ -41,6 +42,16 @@ def read_masks(
     if (cup_mask & ~disc_mask).sum() > MAX_CUP_OUTSIDE * cup_mask.sum():
         raise GfuseError(f"{cup}: the cup lies outside the disc in {disc}. Are they masks of the same eye?")
     return disc_mask, cup_mask & disc_mask
+
+
+def looks_like_mask(path: Path) -> bool:
+    """True for a picture of a few flat colours. No photograph is one."""
+    try:
+        image = open_image(path, read_file(path)).resize((96, 96), Image.Resampling.NEAREST).convert("RGB")
+    except (UnreadableImage, OSError, ValueError, SyntaxError):
+        return False
+    counts = np.sort(np.unique(np.asarray(image).reshape(-1, 3), axis=0, return_counts=True)[1])
+    return bool(len(counts) > 1 and counts[-3:].sum() >= MASK_FLATNESS * counts.sum())
 
 
 def _read(path: Path, size: tuple[int, int] | None, owner: str) -> np.ndarray:

@@ -19,7 +19,21 @@ STAGES = {"early": "early", "mild": "early", "moderate": "moderate"} | dict.from
     ("advanced", "severe", "late"), "advanced"
 )
 OTHER_DISEASES = {"cataract", "cataracts", "diabetic", "diabetes", "retinopathy", "dr", "amd", "armd", "myopia"}
-OTHER_DISEASES |= {"hypertension", "degeneration", "other", "others"}
+OTHER_DISEASES |= {"hypertension", "degeneration", "hypertensive", "myopic", "macular", "maculopathy", "drusen"}
+OTHER_DISEASES |= {
+    "npdr",
+    "pdr",
+    "dme",
+    "rvo",
+    "brvo",
+    "crvo",
+    "retinitis",
+    "detachment",
+    "occlusion",
+    "other",
+    "others",
+}
+UNSPECIFIC = {"disease", "diseased", "abnormal", "sick", "ill", "pathological", "unhealthy"}
 SEVERITY = {"normal": 0, "early": 3, "moderate": 4, "glaucoma": 5, "advanced": 6}  # other diseases 1, suspects 2
 
 
@@ -31,9 +45,12 @@ def spelling(label: str) -> str:
 
 def _words(label: str) -> set[str]:
     text = spelling(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", label))
-    if re.search(r"^-|[-?+]$", text):  # a sign is part of the meaning: -1, glaucoma-, glaucoma?
+    if (signed := re.fullmatch(r"(\w+) ?\(?([-−–+])(?:ve)?\)?", text)) and signed[1] in GLAUCOMA:
+        return {signed[1], "positive" if signed[2] == "+" else "negative"}
+    if re.search(r"^-|[-?+]$", text):  # a sign is part of the meaning: -1, 2+, glaucoma?
         return {text}
     text = re.sub(r"^\d+[.)]? ?(?=[^\W\d_])", "", text)  # the 1 of 1_normal only sorts the folder
+    text = re.sub(r"glaucoma(?:tous|s(?![a-z]))?|control(?:s)?\b", r" \g<0> ", text)  # suspectglaucoma
     return set(re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+", text)) - FILLER
 
 
@@ -63,6 +80,29 @@ def is_other_disease(label: str) -> bool:
     return bool(_words(label) & OTHER_DISEASES) and not is_glaucoma(label)
 
 
+def is_known_class(label: str) -> bool:
+    """True if the name is that of a healthy eye, a disease or a suspect."""
+    words = _words(label)
+    return is_healthy(label) or is_glaucoma(label) or bool(words & (DOUBTS | OTHER_DISEASES | UNSPECIFIC))
+
+
+def needs_whole_field(classes: Iterable[str]) -> bool:
+    """True only if a class is known to be another disease than glaucoma, which a crop round the disc would not show."""
+    named = (_words(name) - {"other", "others"} for name in classes if is_other_disease(name))
+    return any(words & OTHER_DISEASES and not words & DOUBTS and words != {"ocular", "hypertension"} for words in named)
+
+
+def without_sorting_letters(labels: Iterable[str]) -> dict[str, str]:
+    """anormal, bsuspect and cglaucoma without their first letters. Empty unless every label has such a letter.
+
+    Alone, "anormal" is French and Spanish for abnormal.
+    """
+    bare = {label: label[1:].lstrip(" _-.") for label in labels}
+    letters = {label[:1].casefold() for label in bare}
+    lettered = len(letters) == len(bare) > 1 and letters <= set("abcdef")
+    return bare if lettered and all(map(is_known_class, bare.values())) else {}
+
+
 def meanings(labels: Iterable[str], healthy: str | None = None) -> dict[str, str]:
     """`canonical` for labels that stand together: 1 is glaucoma only among 0 and 1, and `healthy` has the last word."""
     found = {label: canonical(label) for label in labels}
@@ -70,7 +110,7 @@ def meanings(labels: Iterable[str], healthy: str | None = None) -> dict[str, str
     if healthy is not None and not named:
         raise UsageError(f"--healthy {healthy} is none of the labels: {some(found, 20)}")
     numbers = {label: word for label in found for word in _words(label) if re.fullmatch(r"-?\d+(\.\d+)?", word)}
-    graded = not set(numbers.values()) <= {"0", "1"}
+    graded = not set(numbers.values()) <= {"-1", "0", "1"}  # -1 marks suspects or unknowns
     overruled = bool(named) and not is_healthy(named[0])
     for label, meaning in found.items():
         if (graded and numbers.get(label) == "1") or (overruled and meaning == "normal" and label in numbers):

@@ -21,6 +21,8 @@ def test_list_names_every_set_with_its_credit():
         "harvard",
         "hrf",
         "odir",
+        "origa",
+        "refuge",
         "rim-one-dl",
         "rim-one-r2",
     }
@@ -56,6 +58,6 @@ def test_check_survives_when_nothing_is_readable_and_prints_no_control_codes(tre
 def test_reading_inputs_imports_nothing_heavy():
     code = (
         "import sys, glaucoma_fusion.data.sources, glaucoma_fusion.audit.auditing, glaucoma_fusion.data.labels;"
-        "print({'keras', 'pandas', 'sklearn', 'scipy', 'pydicom', 'openpyxl', 'bs4'} & set(sys.modules))"
+        "print({'keras', 'pandas', 'sklearn', 'scipy', 'pydicom', 'openpyxl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

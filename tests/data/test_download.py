@@ -32,6 +32,7 @@ def server(monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests += 1
+            state.agent = self.headers["User-Agent"]
             self.send_response(state.status)
             self.send_header("Content-Length", str(len(state.body) + state.withheld))
             self.end_headers()
@@ -65,7 +66,8 @@ def test_set_is_unpacked_once(server, tmp_path):
         ("acrima", {"body": WHOLE[:-9]}, "checksum"),
         ("acrima", {"withheld": 50}, "failed"),
         ("acrima", {"status": 404}, "404"),
-        ("hrf", {"body": b"<html>Sign in</html>"}, "damaged"),
+        ("hrf", {"body": b"<html>Sign in</html>"}, "sign-in page"),
+        ("acrima", {"body": b"\n<!DOCTYPE html><p>Sign in"}, "sign-in page"),
         ("hrf", {"body": archive("images/01_h.jpg", "images/01_g.jpg").replace(b"pixels", b"pixelz", 1)}, "damaged"),
         ("hrf", {"body": archive("images/01_h.jpg")}, "does not hold the 2 images"),
     ],
@@ -89,3 +91,8 @@ def test_closed_set_tells_how_to_obtain_it(server, tmp_path):
         get_data("drishti", tmp_path)
     with pytest.raises(UsageError, match="The sets are acrima, drishti"):
         get_data("nonsense", tmp_path)
+
+
+def test_download_names_gfuse_as_its_user_agent(server, tmp_path):
+    get_data("acrima", tmp_path / "set")
+    assert server.agent.startswith("gfuse/")

@@ -4,6 +4,7 @@ import pytest
 
 from glaucoma_fusion.data.labels import apply_task, is_glaucoma, match_classes, order_classes
 from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.data.vocabulary import needs_whole_field
 from glaucoma_fusion.errors import GfuseError, UsageError
 
 
@@ -40,7 +41,7 @@ def test_classes_keep_their_names_and_go_by_severity(classes):
     assert order_classes(reversed(classes)) == classes
 
 
-@pytest.mark.parametrize("pair", [("a", "b"), ("1", "2"), ("glaucoma-", "glaucoma+"), ("sin glaucoma", "con glaucoma")])
+@pytest.mark.parametrize("pair", [("a", "b"), ("1", "2"), ("sin glaucoma", "con glaucoma")])
 def test_unknown_healthy_class_is_asked_for(pair):
     with pytest.raises(UsageError, match="--healthy"):
         apply_task(samples(*pair))
@@ -121,3 +122,19 @@ def test_label_that_a_run_does_not_know_is_an_error():
     assert len(match_classes(data, ("normal", "glaucoma"), keep=["normal", "glaucoma"]).samples) == 2
     with pytest.raises(UsageError, match="label glaucoma"):
         match_classes(data[:2], ("normal", "early", "advanced"))
+
+
+@pytest.mark.parametrize("pair", [("GON-", "GON+"), ("glaucoma-", "glaucoma+"), ("GON (−)", "GON (+)")])
+def test_signs_tell_the_healthy_class(pair):
+    assert [each.label for each in apply_task(samples(*pair), "binary").samples] == ["normal", "glaucoma"]
+
+
+def test_advice_never_drops_every_diseased_eye():
+    with pytest.raises(UsageError, match="--classes normal,x,y$"):
+        apply_task(samples("normal", "x", "y", "cataract"), "binary")
+
+
+@pytest.mark.parametrize("name", ["diseased", "glaucoma suspect", "sakit", "other", "ocular hypertension", "glaucoma"])
+def test_only_a_known_other_disease_needs_the_whole_field(name):
+    assert not needs_whole_field(["healthy", name])
+    assert needs_whole_field(["healthy", name, "diabetic_retinopathy"])

@@ -3,6 +3,7 @@ import pytest
 
 from glaucoma_fusion.data.sources import load_data, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.output import ResultLayout, replacing_result
 
 
 def described(data, *fields):
@@ -17,7 +18,7 @@ def table(folder, text, name="t.csv"):
 
 def test_class_folders_ignore_junk_and_tell_equal_names_apart(tree):
     junk = (".DS_Store", "normal/Thumbs.db", "normal/._1.png", "__MACOSX/normal/1.png", ".ipynb_checkpoints/1.png")
-    folder = tree("normal/1.png", "glaucoma/1.png", "glaucoma/眼 [é].JPG", "run/run.json", "run/roc.png", *junk)
+    folder = tree("normal/1.png", "glaucoma/1.png", "glaucoma/眼 [é].JPG", *junk)
     samples, notes = load_data(folder)
     assert [sample.image for sample in samples] == ["glaucoma/1.png", "glaucoma/眼 [é].JPG", "normal/1.png"]
     assert [sample.label for sample in samples] == ["glaucoma", "glaucoma", "normal"]
@@ -86,7 +87,7 @@ def test_repeated_rows_odd_cells_and_padded_ids_are_mended_and_told(tree):
         ("007", None, None, None),
     ]
     notes = " ".join(load_data(path)[1])
-    assert all(text in notes for text in ("used once: a.jpg", "both", "old", "007 = 7"))
+    assert all(text in notes for text in ("used once: a.jpg", "both", "old", "one of a.jpg, b.jpg"))
 
 
 def test_folder_is_read_through_its_table(tree):
@@ -97,11 +98,11 @@ def test_folder_is_read_through_its_table(tree):
     assert [sample.image for sample in load_inputs(folder)] == ["b.jpg", "a.jpg"]
 
 
-def test_sources_prefix_images_and_patients(tree):
+def test_sources_prefix_images_but_not_patients(tree):
     first, second = (tree("normal/1_left.png", under=name) for name in ("north/data", "south/data"))
     assert described([first, second], "source", "image", "patient") == [
-        ("north-data", "north-data/normal/1_left.png", "north-data/1"),
-        ("south-data", "south-data/normal/1_left.png", "south-data/1"),
+        ("north-data", "north-data/normal/1_left.png", "1"),
+        ("south-data", "south-data/normal/1_left.png", "1"),
     ]
     with pytest.raises(UsageError, match="twice"):
         load_data([first, first / "normal" / ".."])
@@ -173,3 +174,69 @@ def test_odir_labels_each_eye_by_its_own_keywords(tree):
     ]
     assert "Left out 1 image" in load_data(folder)[1][1]
     assert described(folder / "annotations.xlsx", "label") == described(folder, "label")
+
+
+def sheet(path, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+
+
+def test_drishti_takes_diagnoses_and_patients_from_its_publishers_sheet(tree):
+    folder = tree(*(f"Drishti-GS1_files/Training/Images/drishtiGS_00{n}.png" for n in (1, 2)))
+    rows = (["drishtiGS_001'", 1077987, "Glaucomatous"], ["drishtiGS_002'", 1077987, "Normal"])
+    sheet(folder / "Drishti-GS1_diagnosis.xlsx", ["Title"], [], [], ["Drishti-GS File", "Patient ID", "Total"], *rows)
+    for data in (folder, folder / "Drishti-GS1_diagnosis.xlsx"):
+        assert described(data, "label", "patient") == [("glaucoma", "1077987"), ("normal", "1077987")]
+
+
+def test_refuge_joins_its_three_parts(tree):
+    masks = ["GT/Disc_Cup_Masks/V0001.bmp", "Test-GT/Disc_Cup_Masks/N/T0001.bmp", "A/Disc_Cup_Masks/Glaucoma/g0001.bmp"]
+    photographs = ["REFUGE-Validation400/V0001", "Test400/T0001", "Training400/Glaucoma/g0001"]
+    folder = tree(*(f"{name}.jpg" for name in [*photographs, "Training400/Non-Glaucoma/n0001"]), *masks)
+    sheet(folder / "GT/Fovea_locations.xlsx", ["ID", "ImgName", "Glaucoma Label"], [1, "V0001.jpg", 1])
+    sheet(folder / "Test-GT/labels and fovea.xlsx", ["ID", "ImgName", "Label(Glaucoma=1)"], [1, "T0001.jpg", 0])
+    assert described(folder, "label", "split", "disc_mask") == [
+        ("glaucoma", "val", folder / masks[0]),
+        ("normal", "test", folder / masks[1]),
+        ("glaucoma", "train", folder / masks[2]),
+        ("normal", "train", None),
+    ]
+
+
+def test_origa_is_known_by_its_sheet(tree):
+    folder = tree("Images/001.jpg", "Images/002.jpg", "Images_Square/001.jpg", "Masks/001.png", "Masks_Square/002.png")
+    table(folder, "Filename,ExpCDR,Eye,Set,Glaucoma\n001.jpg,0.7,OD,A,0\n002.jpg,0.6,OS,B,1\n", "glaucoma.csv")
+    assert described(folder, "label", "eye", "split", "disc_mask") == [
+        ("normal", "right", "train", folder / "Masks/001.png"),
+        ("glaucoma", "left", "test", None),
+    ]
+
+
+def test_only_gfuses_own_output_is_passed_over_and_it_is_counted(tree, capsys):
+    folder = tree("monday/eye.jpg", "tuesday/eye.jpg", "run/roc.png", ".hidden/eye.jpg", "result/figures/roc.png")
+    (folder / "tuesday/run.json").write_text('{"camera": 2}')
+    (folder / "run/run.json").write_text('{"format_version": 1}')
+    with replacing_result(folder / "scored", ResultLayout("evaluate")) as new:
+        (new / "roc.png").touch()
+    (folder / "scored/mine.jpg").touch()
+    names = ["monday/eye.jpg", "result/figures/roc.png", "scored/mine.jpg", "tuesday/eye.jpg"]
+    assert [sample.image for sample in load_inputs(folder)] == names
+    told = capsys.readouterr().err
+    assert all(text in told for text in ("1 gfuse run folder: run", "scored/roc.png", ".hidden", "tuesday/run.json"))
+
+
+def test_link_to_itself_and_deep_folders_get_their_rows(tmp_path):
+    (tmp_path / "loop.jpg").symlink_to("loop.jpg")
+    (tmp_path / "loop").symlink_to("loop")
+    folders = [tmp_path.joinpath(*"d" * depth) for depth in range(1, 1201)]
+    for folder in folders:
+        folder.mkdir()
+    (folders[-1] / "eye.jpg").touch()
+    try:
+        assert [sample.path.name for sample in load_inputs(tmp_path)] == ["eye.jpg", "loop.jpg"]
+    finally:  # pytest's own clean-up recurses
+        (folders[-1] / "eye.jpg").unlink()
+        for folder in reversed(folders):
+            folder.rmdir()

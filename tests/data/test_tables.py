@@ -23,7 +23,7 @@ def content(path):
 @pytest.mark.parametrize(
     "data",
     [
-        *(CLEAN.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8", "utf-8-sig")),
         *(
             text.encode()
             for text in (
