@@ -17,7 +17,7 @@ from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, write_res
 from glaucoma_fusion.inference.prediction import Answer, Request
 from glaucoma_fusion.members.names import MEASURERS
 from glaucoma_fusion.metrics.predictions import Predictions
-from glaucoma_fusion.metrics.requirements import Check, Requirement, check_requirements, parse_requirements
+from glaucoma_fusion.metrics.requirements import Requirement, RequirementCheck, check_requirements, parse_requirements
 from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
 from glaucoma_fusion.report.ci import CI_FILES, write_ci_files
 from glaucoma_fusion.report.page import REPORT_FILES, write_report
@@ -39,7 +39,7 @@ LAYOUT = ResultLayout(
 @dataclass(frozen=True)
 class Evaluation:
     metrics: Metrics
-    checks: tuple[Check, ...]
+    checks: tuple[RequirementCheck, ...]
     unreadable: dict[str, str]  # image: reason
 
     @property
@@ -102,7 +102,7 @@ def evaluate(
         unreadable = labelled.unreadable | {a.image: a.status for a in answered.answers.values() if a.failed}
         checks = check_requirements(requirements, metrics)
         if unreadable:  # fails the command, so it must fail the files that CI reads too
-            checks += (Check(Requirement("unreadable_files", "<=", 0), len(unreadable), passed=False),)
+            checks += (RequirementCheck(Requirement("unreadable_files", "<=", 0), len(unreadable), passed=False),)
         write_json(folder / MARKER, {**record, "requirements": [check.to_json() for check in checks]})
         write_ci_files(folder, metrics, checks, notes)
         write_report(folder)

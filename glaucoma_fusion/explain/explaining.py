@@ -9,7 +9,7 @@ from glaucoma_fusion.anatomy.drawing import output_stems
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.explain import files, gallery
+from glaucoma_fusion.explain import gallery, picture_files
 from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.subject import subjects_of
@@ -76,7 +76,7 @@ def explain_images(
     elif queue:
         note(f"No maps: {member or 'this run'} reads measurements only. The outlines on the sheet explain it.")
 
-    namer, stems = files.FileNamer(out, images), output_stems(images)
+    namer, stems = picture_files.FileNamer(out, images), output_stems(images)
     written: dict[int, dict[str, Path]] = {}
     page = None
     with adding_to(out):
@@ -125,8 +125,10 @@ def _draw(
         heats = {}
         for method in mapper.methods:
             heats[method] = mapper.on_photo(method, subjects, case.photo.pixels.shape)
-            files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
+            picture_files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
         widest = max((subject.frame for subject in subjects), key=lambda frame: frame.side)
         maps = Maps(heats, widest, target, tuple(networks))
-    files.save(paths[files.SHEET], draw_sheet(case, answer, tuple(predictor.members), maps), case.photo.digest)
-    return {kind: paths[kind] for kind in (*(maps.heats if maps else ()), files.SHEET)}
+    picture_files.save(
+        paths[picture_files.SHEET], draw_sheet(case, answer, tuple(predictor.members), maps), case.photo.digest
+    )
+    return {kind: paths[kind] for kind in (*(maps.heats if maps else ()), picture_files.SHEET)}

@@ -14,8 +14,8 @@ from PIL import Image
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.vocabulary import is_healthy
 from glaucoma_fusion.explain import wording
-from glaucoma_fusion.explain.files import FileNamer
 from glaucoma_fusion.explain.methods import TITLES
+from glaucoma_fusion.explain.picture_files import FileNamer
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.system.storage import write_text

@@ -37,7 +37,7 @@ class Requirement:
 
 
 @dataclass(frozen=True)
-class Check:
+class RequirementCheck:
     requirement: Requirement
     value: float | None
     passed: bool
@@ -58,14 +58,14 @@ def parse_requirements(texts: Iterable[str], classes: Sequence[str] | None = Non
     return tuple(requirements)
 
 
-def check_requirements(requirements: Iterable[Requirement], metrics: Mapping[str, Any]) -> tuple[Check, ...]:
+def check_requirements(requirements: Iterable[Requirement], metrics: Mapping[str, Any]) -> tuple[RequirementCheck, ...]:
     """Hold `metrics.json`'s fusion to each requirement. An undefined value never passes."""
     checks = []
     for requirement in requirements:
         value = _value(requirement, metrics["fusion"])
         compare = COMPARISONS[requirement.comparison]
         passed = value is not None and compare(round(value, DIGITS), round(requirement.limit, DIGITS))
-        checks.append(Check(requirement, value, passed))
+        checks.append(RequirementCheck(requirement, value, passed))
     return tuple(checks)
 
 

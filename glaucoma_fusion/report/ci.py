@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
-from glaucoma_fusion.metrics.requirements import Check
+from glaucoma_fusion.metrics.requirements import RequirementCheck
 from glaucoma_fusion.report import sentences, tables
 from glaucoma_fusion.report.tables import Json, Table
 from glaucoma_fusion.report.terminal import KEY_METRICS
@@ -16,13 +16,13 @@ from glaucoma_fusion.system.wording import printable
 CI_FILES = ("junit.xml", "summary.md")
 
 
-def write_ci_files(folder: Path, metrics: Json, checks: Sequence[Check], notes: Sequence[str] = ()) -> None:
+def write_ci_files(folder: Path, metrics: Json, checks: Sequence[RequirementCheck], notes: Sequence[str] = ()) -> None:
     """Write junit.xml and summary.md. `notes` are the caller's own; those of `metrics` are always shown."""
     write_text(folder / "junit.xml", junit_xml(checks))
     write_text(folder / "summary.md", markdown_summary(metrics, checks, notes))
 
 
-def junit_xml(checks: Sequence[Check]) -> str:
+def junit_xml(checks: Sequence[RequirementCheck]) -> str:
     """One test case per requirement."""
     totals = {"tests": str(len(checks)), "failures": str(sum(not check.passed for check in checks)), "errors": "0"}
     root = ElementTree.Element("testsuites", totals)
@@ -38,7 +38,7 @@ def junit_xml(checks: Sequence[Check]) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def markdown_summary(metrics: Json, checks: Sequence[Check], notes: Sequence[str] = ()) -> str:
+def markdown_summary(metrics: Json, checks: Sequence[RequirementCheck], notes: Sequence[str] = ()) -> str:
     blocks = [
         f"## gfuse evaluate: {sentences.gate([check.passed for check in checks])}",
         _text(sentences.scope(metrics)),

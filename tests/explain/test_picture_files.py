@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.explain.files import FileNamer, save
+from glaucoma_fusion.explain.picture_files import FileNamer, save
 
 DOT = Image.new("RGB", (1, 1))
 
