@@ -8,11 +8,13 @@ from typing import Literal
 import numpy as np
 
 from glaucoma_fusion.anatomy import outlines
+from glaucoma_fusion.anatomy.crops import cut
 from glaucoma_fusion.anatomy.field import Field, find_field
 from glaucoma_fusion.anatomy.locator import Disc, Sighting
 from glaucoma_fusion.anatomy.search import search
 from glaucoma_fusion.anatomy.segmenter import Segmentation
 from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
+from glaucoma_fusion.anatomy.vessels import vessel_contrast
 from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.data.samples import Eye
@@ -22,6 +24,7 @@ Kind = Literal["field", "crop"]
 CROP_FROM = 0.3  # disc diameter over the field's; about 0.13 at 45° and 0.2 at 30°
 SURE_SIDE = 3.0  # logit
 OFF_CENTRE = 0.15  # of the field's width: the disc lies this far aside only when the macula is in the middle
+VESSEL_SIZE, VESSEL_SPAN = 112, 1.6  # px and disc diameters of the crop in which vessel contrast is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +41,13 @@ class Anatomy:
     disc_outline: np.ndarray | None = None  # (points, 2): x, y
     cup_outline: np.ndarray | None = None
     cdr: CupToDisc | None = None
-    # The rest is None for given masks too.
-    soft_cdr: float | None = None  # square root of the expected area ratio
+    soft_cdr: float | None = None  # square root of the expected area ratio; None for given masks, as the confidences
     vessel_contrast: float | None = None  # on the disc: about 0.3 when it is sharp, under 0.06 in heavy haze
     disc_confidence: float | None = None  # 0..1: the Dice that the segmenters expect of their own outline
     cup_confidence: float | None = None
     segmenters: tuple[str, ...] = ()
+    apparent_eye: Eye | None = None  # the side that the picture alone suggests
+    given: bool = False  # whether the outlines come from masks
 
 
 def analyse(
@@ -76,6 +80,7 @@ def analyse(
         found.disc_confidence,
         found.cup_confidence,
         tuple(each.name for each in chosen),
+        apparent_eye=_side_by_look(find.sighting),
     )
 
 
@@ -87,8 +92,20 @@ def anatomy_of_masks(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye |
     x, y = outlines.centre(disc_outline)
     found = Disc(float(x), float(y), 2 * float(np.sqrt(np.count_nonzero(disc) / np.pi)) / photo.scale)
     cup_outline = outlines.traced(cup & disc) / photo.scale if ratios.area else np.full((3, 2), (x, y))
-    eye = eye or photo.eye or _side_by_place(field, found)
-    return Anatomy(field, _kind(field, found), eye, found, disc_outline, cup_outline, ratios)
+    apparent_eye = _side_by_place(field, found)
+    contrast = vessel_contrast(cut(photo.pixels, found.square(VESSEL_SPAN), VESSEL_SIZE), VESSEL_SIZE / VESSEL_SPAN)
+    return Anatomy(
+        field,
+        _kind(field, found),
+        eye or photo.eye or apparent_eye,
+        found,
+        disc_outline,
+        cup_outline,
+        ratios,
+        vessel_contrast=contrast,
+        apparent_eye=apparent_eye,
+        given=True,
+    )
 
 
 def masks_of(photo: Photo, anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:

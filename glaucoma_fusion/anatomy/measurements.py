@@ -1,6 +1,6 @@
 """The numbers of one optic nerve head. docs/anatomy.md defines each."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 
 import cv2
 import numpy as np
@@ -70,6 +70,9 @@ class Measurements:
 
 
 NAMES = tuple(field.name for field in fields(Measurements))
+BY_QUADRANT = tuple(
+    name for name in NAMES if name.endswith(("inferior", "superior", "nasal", "temporal")) or "isnt" in name
+)
 Values = dict[str, float | None]
 
 
@@ -77,6 +80,11 @@ def measure_photo(photo: Photo, anatomy: Anatomy) -> Measurements:
     if anatomy.disc is None:
         return Measurements()
     return Measurements(**_shape(anatomy), **_appearance(photo, anatomy))
+
+
+def without_quadrants(measurements: Measurements) -> Measurements:
+    """For a photograph that may not be upright."""
+    return replace(measurements, **dict.fromkeys(BY_QUADRANT))
 
 
 def rim_profile(anatomy: Anatomy, sectors: int = 12) -> np.ndarray | None:

@@ -7,22 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from glaucoma_fusion.anatomy import drawing
-from glaucoma_fusion.anatomy.analysis import Anatomy, Kind, analyse, anatomy_of_masks, masks_of
-from glaucoma_fusion.anatomy.measurements import NAMES, Measurements, measure_photo
-from glaucoma_fusion.anatomy.screening import screen
+from glaucoma_fusion.anatomy.analysis import Anatomy, Kind, masks_of
+from glaucoma_fusion.anatomy.grading import Masks, given_masks, grade, is_turned
+from glaucoma_fusion.anatomy.measurements import NAMES, Measurements, measure_photo, without_quadrants
 from glaucoma_fusion.anatomy.staging import cupping_of, stage_of
+from glaucoma_fusion.anatomy.statuses import DISC_FAULTS, OK
 from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
-from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UnreadableImage, UsageError
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import in_threads
 
-OK, NO_DISC, NOT_FUNDUS = "ok", "no optic disc visible", "not a fundus photograph"
 LEADING = ("image", "status", "cdr_vertical", "cdr_area", "stage", "disc_x", "disc_y")
-COLUMNS = tuple(dict.fromkeys((*LEADING, "disc_diameter", "cupping", "eye", "kind", "outlines", *NAMES)))
+COLUMNS = tuple(dict.fromkeys((*LEADING, "disc_diameter", "cupping", "eye", "kind", "outlines", *NAMES, "flags")))
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,12 @@ class Measured:
     kind: Kind | None = None
     outlines: str | None = None  # "given" or "measured"
     measurements: Measurements = Measurements()  # noqa: RUF009 (frozen)
+    flags: tuple[str, ...] = ()
 
     def to_row(self) -> dict[str, str | float | None]:
         """The values of `COLUMNS`, to six significant digits."""
         area = self.measurements.cdr_area
-        values = vars(self) | asdict(self.measurements)
+        values = vars(self) | asdict(self.measurements) | {"flags": " | ".join(self.flags)}
         values["stage"], values["cupping"] = (None, None) if area is None else (stage_of(area), cupping_of(area))
         return {key: float(f"{values[key]:.6g}") if isinstance(values[key], float) else values[key] for key in COLUMNS}
 
@@ -104,36 +104,34 @@ def _measure_one(job: _Job, assumed_eye: Eye | None) -> Measured:
     except UnreadableImage as error:
         return Measured(sample.image, error.reason, failed=True)
     eye = sample.eye or photo.eye or assumed_eye
-    given = None
-    if sample.disc_mask:
-        try:
-            given = read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height))
-        except GfuseError as error:
-            return Measured(sample.image, str(error), failed=True)
-        anatomy = anatomy_of_masks(photo, *given, eye)
-    elif sample.cup_mask:
-        return Measured(sample.image, "a cup mask without a disc mask", failed=True)
-    elif screen(photo).is_fundus:
-        anatomy = analyse(photo, eye, weights=job.weights)
-    else:
-        return Measured(sample.image, NOT_FUNDUS)
-    if anatomy.disc is None:
-        return Measured(sample.image, NO_DISC, eye=anatomy.eye, kind=anatomy.kind)
+    try:
+        given = given_masks(sample, photo)
+    except GfuseError as error:
+        return Measured(sample.image, str(error), failed=True)
+    grading = grade(photo, eye, masks=given, weights=job.weights)
+    anatomy = grading.anatomy
+    if grading.status in DISC_FAULTS:
+        return Measured(sample.image, grading.status, eye=anatomy.eye, kind=anatomy.kind, flags=grading.flags)
+    if grading.status != OK:
+        return Measured(sample.image, grading.status)
+    assert anatomy.disc
     _save(job, photo, anatomy, given)
+    measurements, turned = measure_photo(photo, anatomy), is_turned(grading.flags)
     return Measured(
         sample.image,
         OK,
         disc_x=round(anatomy.disc.x * photo.scale - 0.5, 1),
         disc_y=round(anatomy.disc.y * photo.scale - 0.5, 1),
         disc_diameter=round(anatomy.disc.diameter * photo.scale, 1),
-        eye=anatomy.eye,
+        eye=eye if turned else anatomy.eye,
         kind=anatomy.kind,
         outlines="given" if given else "measured",
-        measurements=measure_photo(photo, anatomy),
+        measurements=without_quadrants(measurements) if turned else measurements,
+        flags=grading.flags,
     )
 
 
-def _save(job: _Job, photo: Photo, anatomy: Anatomy, given: tuple[np.ndarray, np.ndarray] | None) -> None:
+def _save(job: _Job, photo: Photo, anatomy: Anatomy, given: Masks | None) -> None:
     assert anatomy.disc_outline is not None and anatomy.cup_outline is not None
     if job.mask_files:
         for path, mask in zip(job.mask_files, given or masks_of(photo, anatomy), strict=True):

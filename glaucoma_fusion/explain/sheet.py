@@ -16,6 +16,7 @@ from matplotlib.patches import Polygon, Rectangle
 from PIL import Image
 
 from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, DISC_COLOUR
+from glaucoma_fusion.anatomy.grading import is_turned
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.wording import percent, verdict
@@ -34,7 +35,7 @@ WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFa
 CAPTIONS = {
     "gradcam": "where the layers hold evidence for it",
     "lime": "which patches raise its score",
-    "occlusion": "where a cover lowers its score",
+    "occlusion": "where hiding a patch lowers its score",
     "activations": "what stands out, whatever the class",
 }
 
@@ -57,7 +58,7 @@ def draw_sheet(case: Case, answer: Answer, members: Sequence[str], maps: Maps | 
         warnings.filterwarnings("ignore", "Glyph .* missing")
         page = _Page(middle + (PANEL + 190 if maps else 50))
         page.text(MARGIN, 52, _short(verdict(answer), 66), 26, bold=True)
-        page.text(MARGIN, 92, _short(answer.image, 120) + _side(case), 12, FAINT)
+        page.text(MARGIN, 92, _short(answer.image, 120) + _side(case, answer), 12, FAINT)
         _photograph(page, case.photo.pixels, maps)
         _outlines(page, case)
         _findings(page, answer, members, flags)
@@ -98,8 +99,9 @@ def _short(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest // 3]}…{text[longest // 3 + 1 - longest :]}"
 
 
-def _side(case: Case) -> str:
-    return f"  ·  {case.anatomy.eye} eye" if case.anatomy and case.anatomy.eye else ""
+def _side(case: Case, answer: Answer) -> str:
+    eye = case.anatomy.eye if case.anatomy and not is_turned(answer.flags) else case.sample.eye
+    return f"  ·  {eye} eye" if eye else ""
 
 
 def _show(axes: Axes, pixels: np.ndarray, frame: Frame) -> None:
@@ -121,9 +123,15 @@ def _photograph(page: _Page, pixels: np.ndarray, maps: Maps | None) -> None:
 
 def _outlines(page: _Page, case: Case) -> None:
     anatomy = case.anatomy
-    page.text(_column(1), TOP - 16, "Optic disc", 13, bold=True)
+    page.text(
+        _column(1),
+        TOP - 16,
+        "Optic disc, outlines as given" if anatomy and anatomy.given else "Optic disc",
+        13,
+        bold=True,
+    )
     if not (case.photo and anatomy and anatomy.disc):
-        page.text(_column(1), TOP + LINE, "none is visible", 12, FAINT)
+        page.text(_column(1), TOP + LINE, "could not be outlined", 12, FAINT)
         return
     axes, side = page.panel(_column(1), TOP), DISC_SPAN * anatomy.disc.diameter
     _show(axes, case.photo.pixels, Frame(anatomy.disc.x - side / 2, anatomy.disc.y - side / 2, side))

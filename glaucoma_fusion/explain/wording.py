@@ -19,7 +19,8 @@ def verdict(answer: Answer) -> str:
 def ratios(answer: Answer) -> str:
     if answer.cdr_vertical is None:
         return "not measured"
-    return f"vertical {answer.cdr_vertical:.2f}, area {answer.cdr_area:.2f} ({answer.cupping} cup)"
+    source = ", from the given outlines" if answer.outlines == "given" else ""
+    return f"vertical {answer.cdr_vertical:.2f}, area {answer.cdr_area:.2f} ({answer.cupping} cup){source}"
 
 
 def votes(answer: Answer) -> str:

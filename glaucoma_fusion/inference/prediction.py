@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.anatomy.quality import quality_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
+from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
 from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
@@ -19,14 +19,13 @@ from glaucoma_fusion.fusion.rules import check_operating_point
 from glaucoma_fusion.members.network import CHUNK, NetworkMember
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable, softmax
 from glaucoma_fusion.preprocessing.cases import Case, examine
-from glaucoma_fusion.preprocessing.views import NO_DISC
 from glaucoma_fusion.runs.folder import open_run
 from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.devices import choose_device
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import cores, in_threads
 
-EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags")
+EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags", "outlines")
 GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
@@ -43,6 +42,7 @@ class Answer:
     cdr_vertical: float | None = None
     cdr_area: float | None = None
     cupping: str | None = None
+    outlines: str | None = None  # "given" or "measured"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -52,7 +52,7 @@ Reply = tuple[Answer, ImageFacts | None]
 
 
 class Predictor:
-    """A run, loaded once. Without `run`, the ready model."""
+    """A run, loaded once. Without `run`, the ready model. With `use_masks`, a sample's masks are its outlines."""
 
     def __init__(
         self,
@@ -61,18 +61,23 @@ class Predictor:
         specificity: float | None = None,
         prevalence: float | None = None,
         device: str = "cpu",
+        use_masks: bool = False,
     ) -> None:
         check_operating_point(specificity, prevalence)
         self.run = open_run(run)
         self.classes = self.run.classes
+        self.use_masks = use_masks
         chosen = choose_device(device)
         self.members = {name: self.run.member(name, chosen) for name in self.run.record["members"]}
         self.networks = {name: m for name, m in self.members.items() if isinstance(m, NetworkMember)}
         self._fuse = partial(self.run.fuser.apply, specificity=specificity, prevalence=prevalence)
 
-    def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
+    def examine(self, sample: Sample) -> Case:
         views = {member.view for member in self.members.values()}
-        cases = in_threads(partial(examine, framing=self.run.framing, views=views), samples)
+        return examine(sample, self.run.framing, views, use_masks=self.use_masks)
+
+    def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
+        cases = in_threads(self.examine, samples)
         while batch := list(islice(cases, max(CHUNK["gpu"], 4 * cores()))):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
@@ -89,7 +94,8 @@ class Predictor:
         for row, case in enumerate(cases):
             index = fused.prediction[row]
             if index == ABSTAINED:
-                yield Answer(case.sample.image, case.refusal or "no member could answer", failed=case.photo is None)
+                status, flags = case.refusal or "no member could answer", case.sighting.flags if case.sighting else ()
+                yield Answer(case.sample.image, status, failed=case.photo is None, flags=tuple(flags))
                 continue
             members = {name: p[row] for name, p in probabilities.items() if not np.isnan(p[row, 0])}
             votes = {name: self.classes[int(most_probable(p))] for name, p in members.items()}
@@ -105,21 +111,22 @@ class Predictor:
                 cdr_vertical=cdr.vertical if cdr else None,
                 cdr_area=cdr.area if cdr else None,
                 cupping=cupping_of(cdr.area) if cdr else None,
+                outlines=("given" if case.anatomy and case.anatomy.given else "measured") if cdr else None,
             )
 
     def _by_class(self, probabilities: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
 
     def _flags(self, case: Case, uncertain: bool, split: bool, unfamiliar: bool) -> tuple[str, ...]:
-        assert case.photo
+        assert case.photo and case.sighting
         raised = {
             "uncertain": uncertain,
             "members disagree": split,
             "unlike the training images": unfamiliar,
             "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record["data"]["grey"],
-            NO_DISC: case.refusal == NO_DISC,
+            str(case.refusal): case.refusal in DISC_FAULTS,
         }
-        return (*(flag for flag, is_raised in raised.items() if is_raised), *quality_flags(case.photo))
+        return (*(flag for flag, is_raised in raised.items() if is_raised), *case.sighting.flags)
 
 
 @dataclass(frozen=True)
@@ -132,6 +139,7 @@ class Request:
     device: str
     without: tuple[str, ...] = ()  # members
     inspected: bool = False  # whether the audit's facts come with each answer
+    use_masks: bool = False
     ticket: str = field(default_factory=lambda: uuid.uuid4().hex)  # the run may be another by the next request
 
     def answers(self, samples: Sequence[Sample], cluster: Cluster | None) -> Iterator[Reply]:
@@ -144,7 +152,13 @@ class Request:
         return self._answers_of(replace(self, device=choice).predictor(), samples)
 
     def predictor(self) -> Predictor:
-        predictor = Predictor(self.run, specificity=self.specificity, prevalence=self.prevalence, device=self.device)
+        predictor = Predictor(
+            self.run,
+            specificity=self.specificity,
+            prevalence=self.prevalence,
+            device=self.device,
+            use_masks=self.use_masks,
+        )
         for name in self.without:
             del predictor.members[name]
         return predictor
@@ -183,6 +197,7 @@ class Answers(list[Answer]):
                 *ratios,
                 a.cupping,
                 " | ".join(a.flags),
+                a.outlines,
             ]
 
 
@@ -195,9 +210,12 @@ def predict(
     device: str = "auto",
     cluster: str | None = None,
 ) -> Answers:
-    """One answer per image, in input order. `inputs` are images, folders or tables."""
+    """One answer per image, in input order. `inputs` are images, folders or tables.
+
+    Where a table names masks, they are the outlines.
+    """
     samples = load_inputs(inputs)
     classes = open_run(run).classes
     with connect(cluster) as joined:
-        pairs = Request(run, specificity, prevalence, device).answers(samples, joined)
+        pairs = Request(run, specificity, prevalence, device, use_masks=True).answers(samples, joined)
         return Answers((answer for answer, _ in track(pairs, "predicting", len(samples))), classes)

@@ -5,19 +5,19 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from glaucoma_fusion.anatomy.analysis import Anatomy, analyse
+from glaucoma_fusion.anatomy.analysis import Anatomy
+from glaucoma_fusion.anatomy.grading import given_masks, grade
 from glaucoma_fusion.anatomy.measurements import Measurements, measure_photo
-from glaucoma_fusion.anatomy.screening import screen
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.errors import UnreadableImage
+from glaucoma_fusion.errors import GfuseError, UnreadableImage
 from glaucoma_fusion.preprocessing.views import Frame, Framing, Sighting, View
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     sample: Sample
-    photo: Photo | None = None  # None if the file cannot be read
+    photo: Photo | None = None  # None if the file or its given mask cannot be read
     anatomy: Anatomy | None = None
     measurements: Measurements | None = None
     sighting: Sighting | None = None
@@ -26,14 +26,31 @@ class Case:
     refusal: str | None = None  # why a view is missing
 
 
-def examine(sample: Sample, framing: Framing, views: Collection[View] = ()) -> Case:
+def examine(sample: Sample, framing: Framing, views: Collection[View] = (), *, use_masks: bool = False) -> Case:
+    """Read, grade, measure and crop a photograph.
+
+    With `use_masks`, the sample's masks replace the model's outlines. Training and evaluation must leave it off: an
+    expert's outline tells of the label, and new photographs come without one.
+    """
     try:
         photo = read_photo(sample.path)
     except UnreadableImage as error:
         return Case(sample, refusal=error.reason)
-    anatomy = analyse(photo, sample.eye or photo.eye)
+    try:
+        masks = given_masks(sample, photo) if use_masks else None
+    except GfuseError as error:
+        return Case(sample, refusal=str(error))
+    grading = grade(photo, sample.eye, masks=masks)
+    anatomy = grading.anatomy
     measurements = measure_photo(photo, anatomy)
-    sighting = Sighting(screen(photo).is_fundus, anatomy.kind, framing.frames(anatomy), asdict(measurements))
+    sighting = Sighting(
+        grading.is_fundus,
+        anatomy.kind,
+        framing.frames(anatomy),
+        asdict(measurements),
+        grading.status,
+        list(grading.flags),
+    )
     refusals = {view: framing.refusal(sighting, view) for view in sorted(views)}
     frames = {view: sighting.frames[view] for view, refusal in refusals.items() if not refusal}
     crops = {view: framing.finish(framing.crop(photo.pixels, frame, view), view) for view, frame in frames.items()}

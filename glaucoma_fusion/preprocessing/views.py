@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
+
+from glaucoma_fusion.anatomy.statuses import CUT_DISC, DISC_FAULTS, NO_DISC, OK, SEVERAL_EYES
 
 if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.analysis import Anatomy
@@ -16,7 +18,6 @@ View = Literal["disc", "field"]
 CROP_SIDE = 300  # pixels; each network shrinks this to its own input
 DISC_SCALE = 1.5  # side of a disc crop, in disc diameters
 EVEN_MEAN, EVEN_CONTRAST, EVEN_FLOOR = (150, 110, 85), 42, 3  # in levels of 0 to 255
-NO_DISC = "no optic disc visible"
 KIND_NAMES = {"field": "whole-field photograph", "crop": "disc crop"}
 
 
@@ -54,8 +55,10 @@ class Sighting:
 
     is_fundus: bool
     kind: str  # "field" or "crop"
-    frames: dict[View, Frame]  # without "disc" where none shows
+    frames: dict[View, Frame]  # without "disc" where none can be measured
     measurements: dict[str, float | None]
+    status: str = OK  # from `grade`, as are the flags
+    flags: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class Framing:
     kinds: tuple[str, ...] = ("field", "crop")  # those that the whole-field members learned from
 
     def frames(self, anatomy: Anatomy) -> dict[View, Frame]:
-        field, disc = anatomy.field.square, anatomy.disc
-        frames: dict[View, Frame] = {"field": _around(field.x, field.y, field.side)}
+        square, disc = anatomy.field.square, anatomy.disc
+        frames: dict[View, Frame] = {"field": _around(square.x, square.y, square.side)}
         if disc:
             frames["disc"] = _around(disc.x, disc.y, disc.diameter * self.scale)
         return frames
@@ -85,12 +88,13 @@ class Framing:
 
     def refusal(self, sighting: Sighting, view: View) -> str | None:
         """Why members of this view must abstain, if they must."""
-        if self.screened and not sighting.is_fundus:
-            return "not a fundus photograph"
+        if sighting.status == SEVERAL_EYES or (self.screened and not sighting.is_fundus):
+            return sighting.status
         if view not in sighting.frames:
-            return NO_DISC
-        # Without a disc it is no disc crop, though its field be not round.
-        kinds = {sighting.kind} if "disc" in sighting.frames else {sighting.kind, "field"}
+            return sighting.status if sighting.status in DISC_FAULTS else NO_DISC
+        # Without a disc it is no disc crop, even if its field is not round.
+        has_disc = "disc" in sighting.frames or sighting.status == CUT_DISC
+        kinds = {sighting.kind} if has_disc else {sighting.kind, "field"}
         if view == "field" and kinds.isdisjoint(self.kinds):
             return f"a {KIND_NAMES[sighting.kind]}, but the model learned from {KIND_NAMES[self.kinds[0]]}s"
         return None

@@ -1,0 +1,142 @@
+"""Whether a photograph can be graded: the status and the flags that every command gives it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from glaucoma_fusion.anatomy import layout, outlines
+from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, anatomy_of_masks
+from glaucoma_fusion.anatomy.crops import Square
+from glaucoma_fusion.anatomy.field import distances_to_edge, lit_area
+from glaucoma_fusion.anatomy.locator import locate
+from glaucoma_fusion.anatomy.orientation import OTHER_EYE, SIDEWAYS, UPSIDE_DOWN, orientation_flag
+from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED, SWAPPED, quality_flags
+from glaucoma_fusion.anatomy.screening import screen
+from glaucoma_fusion.anatomy.statuses import (
+    CUT_DISC,
+    DISC_TOO_BRIGHT,
+    DISC_TOO_DARK,
+    DISC_TOO_HAZY,
+    NO_DISC,
+    NOT_FUNDUS,
+    OK,
+    SCREENSHOT,
+    SEVERAL_EYES,
+)
+from glaucoma_fusion.anatomy.weights import load_weights
+from glaucoma_fusion.data.images import Photo
+from glaucoma_fusion.data.masks import read_masks
+from glaucoma_fusion.data.samples import Eye, Sample
+from glaucoma_fusion.errors import GfuseError
+
+Masks = tuple[np.ndarray, np.ndarray]  # boolean disc and cup, at the original's size
+
+AT_EDGE = 0.03  # disc diameters from the edge
+CUT_FROM = 0.19  # share of the outline in one run at the edge: 0.11 if the disc touches it, 0.25 if a tenth is lost
+LIKELY_DISC = 0.2  # the locator's score from which half a picture is worth outlining
+CLEAR_VESSELS = 0.05  # `vessel_contrast`; a reflection or a patch of atrophy has less
+DISC_HIDDEN_BY = {DARK: DISC_TOO_DARK, OVEREXPOSED: DISC_TOO_BRIGHT, BLURRED: DISC_TOO_HAZY}  # the first cause counts
+
+
+@dataclass(frozen=True, eq=False)
+class Grading:
+    status: str  # one of `statuses`
+    anatomy: Anatomy  # without a disc where the status says that it cannot be measured
+    flags: tuple[str, ...] = ()
+    is_fundus: bool = True
+
+
+def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, weights: Path | None = None) -> Grading:
+    """Outline the photograph and check it. With `masks`, no model is loaded and faults are only flagged."""
+    flags = quality_flags(photo)
+    if masks:
+        anatomy = anatomy_of_masks(photo, *masks, eye)
+        cut = (CUT_DISC,) if disc_is_cut(photo.pixels, anatomy) else ()
+        return Grading(OK, anatomy, (*flags, *cut, *_orientation_flags(photo, anatomy)))
+    anatomy = analyse(photo, eye, weights=weights)
+    without_disc = Anatomy(anatomy.field, anatomy.kind, eye or photo.eye)
+    if _shows_several_eyes(photo.pixels, anatomy, weights):
+        return Grading(SEVERAL_EYES, without_disc)
+    if not screen(photo).is_fundus:
+        return Grading(_why_not_fundus(photo.pixels, flags, weights), anatomy, is_fundus=False)
+    if anatomy.disc is None:
+        if _holds_a_photograph(photo.pixels, weights):
+            return Grading(SCREENSHOT, anatomy, is_fundus=False)
+        return Grading(next((DISC_HIDDEN_BY[f] for f in DISC_HIDDEN_BY if f in flags), NO_DISC), anatomy, flags)
+    if disc_is_cut(photo.pixels, anatomy):
+        return Grading(CUT_DISC, without_disc, flags)
+    return Grading(OK, anatomy, (*flags, *_orientation_flags(photo, anatomy)))
+
+
+def given_masks(sample: Sample, photo: Photo) -> Masks | None:
+    """The masks that the sample names, if any. Raises GfuseError if they cannot be used."""
+    if sample.disc_mask:
+        return read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height))
+    if sample.cup_mask:
+        raise GfuseError("a cup mask without a disc mask")
+    return None
+
+
+def is_turned(flags: tuple[str, ...]) -> bool:
+    """Whether the flags doubt the photograph's orientation."""
+    return not {SIDEWAYS, UPSIDE_DOWN, OTHER_EYE}.isdisjoint(flags)
+
+
+def disc_is_cut(pixels: np.ndarray, anatomy: Anatomy) -> bool:
+    """Whether a long stretch of the outline runs along or beyond an edge. A tight crop only touches it, at points."""
+    assert anatomy.disc and anatomy.disc_outline is not None
+    centre = np.array([anatomy.disc.x, anatomy.disc.y])
+    points = outlines.from_radii(centre, outlines.radii(anatomy.disc_outline, centre))
+    clear = np.flatnonzero(distances_to_edge(pixels, points) >= AT_EDGE * anatomy.disc.diameter)
+    longest_run = np.diff(clear, append=clear[0] + len(points)).max() - 1 if len(clear) else len(points)
+    return bool(longest_run >= CUT_FROM * len(points))
+
+
+def _orientation_flags(photo: Photo, anatomy: Anatomy) -> tuple[str, ...]:
+    flag = orientation_flag(photo.pixels, anatomy)
+    return (flag,) if flag else ()
+
+
+def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | None) -> bool:
+    """Two fields that each pass for a fundus photograph, or two halves that each hold a disc."""
+    for find_panels in (layout.lit_panels,) if anatomy.field.round else (layout.lit_panels, layout.red_panels):
+        panels = find_panels(pixels)
+        if len(panels) > 1 and sum(screen(_as_photo(pixels[box])).is_fundus for box in panels) > 1:
+            return True
+    return any(
+        all(_may_hold_a_disc(pixels[box], weights) for box in pair)
+        and all(_holds_a_disc(pixels[box], weights) for box in pair)
+        for pair in layout.halves(anatomy.field, anatomy.disc)
+    )
+
+
+def _why_not_fundus(pixels: np.ndarray, flags: tuple[str, ...], weights: Path | None) -> str:
+    if SWAPPED in flags and _holds_a_disc(pixels[..., ::-1], weights):
+        return SWAPPED
+    return SCREENSHOT if _holds_a_photograph(pixels, weights) else NOT_FUNDUS
+
+
+def _holds_a_photograph(pixels: np.ndarray, weights: Path | None) -> bool:
+    """Whether a part of the picture, cut out, is a fundus photograph with a disc."""
+    parts = (pixels[box] for box in (*layout.red_panels(pixels), *layout.lit_panels(pixels)))
+    framed = (part for part in parts if lit_area(part) < 0.9 * lit_area(pixels))  # by more than a dark surround
+    return any(_holds_a_disc(part, weights) for part in framed)
+
+
+def _may_hold_a_disc(pixels: np.ndarray, weights: Path | None) -> bool:
+    height, width = pixels.shape[:2]
+    whole = Square(width / 2, height / 2, max(height, width))
+    return next(locate(load_weights(weights).locator, pixels, whole)).score >= LIKELY_DISC
+
+
+def _holds_a_disc(pixels: np.ndarray, weights: Path | None) -> bool:
+    part = _as_photo(pixels)
+    if not screen(part).is_fundus:
+        return False
+    anatomy = analyse(part, weights=weights)
+    return (anatomy.vessel_contrast or 0) >= CLEAR_VESSELS and not disc_is_cut(part.pixels, anatomy)
+
+
+def _as_photo(pixels: np.ndarray) -> Photo:
+    return Photo(np.ascontiguousarray(pixels), pixels.shape[1], pixels.shape[0])

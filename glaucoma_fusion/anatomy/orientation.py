@@ -1,0 +1,73 @@
+"""Whether a photograph is upright. A turned eye looks like the other eye, so it is flagged and never turned back."""
+
+import cv2
+import numpy as np
+
+from glaucoma_fusion.anatomy.analysis import Anatomy
+from glaucoma_fusion.anatomy.crops import central_circle, cut, lit_pixels
+from glaucoma_fusion.anatomy.locator import Disc
+
+SIDEWAYS = "seems to lie on its side"
+UPSIDE_DOWN = "seems to be upside down"
+OTHER_EYE = "looks like the other eye: mirrored, upside down or mislabelled"
+
+SIZE = 96  # px of the crops around the disc
+VESSEL_SPAN, FOVEA_SPAN = 2.6, 8.0  # disc diameters across them
+SIDEWAYS_BELOW = -0.05  # of `vessel_verticality`
+FOVEA_DISTANCE = (1.8, 3.6)  # disc diameters from the disc's centre
+FOVEA_DEPTH, FOVEA_LEAD = 0.06, 0.015  # log brightness: below its surround, and below any other dark spot
+UPSIDE_DOWN_ANGLES = (2, 30)  # degrees of the fovea above the disc; in an upright eye it lies about 8 below
+
+
+def orientation_flag(pixels: np.ndarray, anatomy: Anatomy) -> str | None:
+    """Why the side and the quadrants cannot be trusted, if they cannot."""
+    if anatomy.disc is None:
+        return None
+    if vessel_verticality(pixels, anatomy.disc) < SIDEWAYS_BELOW:
+        return SIDEWAYS
+    elevation = fovea_elevation(pixels, anatomy.disc) if anatomy.kind == "field" else None
+    if elevation is not None and UPSIDE_DOWN_ANGLES[0] < elevation < UPSIDE_DOWN_ANGLES[1]:
+        return UPSIDE_DOWN
+    return OTHER_EYE if anatomy.apparent_eye not in (None, anatomy.eye) else None
+
+
+def vessel_verticality(pixels: np.ndarray, disc: Disc) -> float:
+    """From -1 to 1: how far the vessels lie above and below the disc's centre and run up and down, as its trunks do."""
+    crop = cut(pixels, disc.square(VESSEL_SPAN), SIZE)
+    lit = cv2.erode(lit_pixels(crop, central_circle(SIZE, 0.6 / VESSEL_SPAN)), np.ones((7, 7), np.uint8))
+    green = cv2.GaussianBlur(np.log(crop[..., 1] + np.float32(20)), (0, 0), 1.1)
+    xx, yy, xy = (cv2.Sobel(green, cv2.CV_32F, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    mean, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)  # of the two curvatures
+    ridges = np.maximum(mean + half_gap - np.abs(mean - half_gap), 0) ** 2 * lit
+    x, y, radius = _coordinates(VESSEL_SPAN)
+    place, direction = (y**2 - x**2) / radius**2, (xx - yy) / 2 / (half_gap + 1e-6)
+
+    def average(values: np.ndarray, inner: float, outer: float) -> float:
+        weights = ridges * ((radius >= inner) & (radius < outer))
+        return float((weights * values).sum() / (weights.sum() + 1e-9))
+
+    at_margin = average(place + direction, 0.35, 0.7)
+    return (average(direction / 2, 0, 0.35) + at_margin + average(place + direction / 2, 0.7, 1.25)) / 4
+
+
+def fovea_elevation(pixels: np.ndarray, disc: Disc) -> float | None:
+    """Degrees by which the fovea lies above the disc's horizontal. None unless one dark spot stands out."""
+    crop = cut(pixels, disc.square(FOVEA_SPAN), SIZE)
+    lit = cv2.erode(lit_pixels(crop, central_circle(SIZE, 0.25)), np.ones((3, 3), np.uint8)).astype(np.float32)
+    without_vessels = cv2.morphologyEx(crop[..., 1], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    light = np.log(without_vessels + crop[..., 0] * np.float32(0.5) + 10) * lit
+    wide, near = (cv2.GaussianBlur(light, (0, 0), s) / (cv2.GaussianBlur(lit, (0, 0), s) + 1e-6) for s in (7, 2))
+    x, y, radius = _coordinates(FOVEA_SPAN)
+    clear_of_edge = cv2.erode(lit, np.ones((13, 13), np.uint8)) > 0
+    depth = np.where(clear_of_edge & (radius > FOVEA_DISTANCE[0]) & (radius < FOVEA_DISTANCE[1]), wide - near, 0)
+    spot = np.unravel_index(depth.argmax(), depth.shape)
+    runner_up = depth[np.hypot(x - x[spot], y - y[spot]) > 1].max()
+    if depth[spot] < max(FOVEA_DEPTH, runner_up + FOVEA_LEAD):
+        return None
+    return float(np.degrees(np.arctan2(-y[spot], abs(x[spot]))))
+
+
+def _coordinates(span: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pixel's x, y and distance from the centre, in disc diameters."""
+    y, x = (np.indices((SIZE, SIZE), np.float32) + 0.5 - SIZE / 2) * span / SIZE
+    return x, y, np.hypot(x, y)
