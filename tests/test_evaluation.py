@@ -17,7 +17,7 @@ def rows(text):
 
 def test_evaluate_scores_what_predict_answers(gfuse, quick_run, other_eyes, tmp_path):
     result = gfuse("evaluate", other_eyes, "--run", quick_run, "--out", tmp_path, "--require", "auc>=0.8", "--json")
-    answers, samples = predict(other_eyes / "labels.csv", quick_run), load_data(other_eyes)[0]
+    answers, samples = predict(other_eyes / "labels.csv", quick_run, ignore_masks=True), load_data(other_eyes)[0]
     accuracy = np.mean([answer.prediction == sample.label for answer, sample in zip(answers, samples, strict=True)])
     assert json.loads(result.stdout)["fusion"]["accuracy"] == pytest.approx(accuracy)
     assert [row["prediction"] for row in rows((tmp_path / "predictions.csv").read_text())] == [

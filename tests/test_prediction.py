@@ -7,7 +7,13 @@ import pytest
 from PIL import Image, ImageOps
 
 from glaucoma_fusion import Predictor, load_data, predict
+from glaucoma_fusion.anatomy.orientation import SIDEWAYS
+from glaucoma_fusion.anatomy.statuses import SEVERAL_EYES
 from glaucoma_fusion.data.phantom import draw_eye
+from glaucoma_fusion.data.sources import load_inputs
+from glaucoma_fusion.inference.prediction import Request
+from glaucoma_fusion.preprocessing.pictures import examine_all
+from glaucoma_fusion.preprocessing.views import Framing
 
 
 def rows(text):
@@ -78,3 +84,47 @@ def test_lower_prevalence_lowers_the_probability_of_disease(quick_run, other_eye
     image = load_data(other_eyes)[0][0].path
     (usual,), (rare,) = predict(image, quick_run), predict(image, quick_run, prevalence=0.01)
     assert rare.probabilities["glaucoma"] < usual.probabilities["glaucoma"]
+
+
+@pytest.fixture
+def corrected(tmp_path):
+    """A table that gives a small cup's masks to a photograph of a large cup."""
+    Image.fromarray(draw_eye(9, area_cdr=0.65).pixels).save(tmp_path / "eye.png")
+    marked = draw_eye(9, area_cdr=0.1)
+    Image.fromarray(marked.disc).save(tmp_path / "disc.png")
+    Image.fromarray(marked.cup).save(tmp_path / "cup.png")
+    (tmp_path / "table.csv").write_text("image,label,disc_mask,cup_mask\neye.png,glaucoma,disc.png,cup.png\n")
+    return tmp_path / "table.csv"
+
+
+def test_given_outlines_are_used_and_marked(gfuse, quick_run, corrected):
+    (row,) = rows(gfuse("predict", corrected, "--run", quick_run).stdout)
+    assert (list(row)[-1], row["outlines"]) == ("outlines", "given")
+    assert float(row["cdr_area"]) == pytest.approx(0.1, abs=0.01)
+    (given,), (own,) = predict(corrected, quick_run), predict(corrected, quick_run, ignore_masks=True)
+    assert (given.votes["clinical"], own.votes["clinical"], own.outlines) == ("normal", "glaucoma", "measured")
+
+
+def test_training_and_evaluation_never_read_masks(quick_run, corrected):
+    samples = load_inputs(corrected)
+    (record,) = examine_all(samples, Framing(), ())
+    ((answer, _),) = Request(quick_run, None, None, "cpu").answers(samples, None)
+    assert record.sighting.measurements["cdr_area"] == answer.cdr_area > 0.5
+
+
+def test_a_bad_mask_gets_a_row_that_names_it(gfuse, quick_run, corrected):
+    Image.new("L", (512, 512)).save(corrected.with_name("disc.png"))
+    (row,) = rows(gfuse("predict", corrected, "--run", quick_run, status=1).stdout)
+    assert "disc.png" in row["status"]
+
+
+def test_predict_and_measure_give_the_same_status_and_flags(gfuse, quick_run, tmp_path):
+    pixels = draw_eye(3, size=400).pixels
+    for name, picture in {"pair": np.hstack([pixels, pixels]), "turned": np.rot90(pixels), "plain": pixels}.items():
+        Image.fromarray(picture).save(tmp_path / f"{name}.png")
+    predicted, measured = (
+        rows(gfuse("predict", tmp_path, "--run", quick_run).stdout),
+        rows(gfuse("measure", tmp_path).stdout),
+    )
+    assert [row["status"] for row in predicted] == [row["status"] for row in measured] == [SEVERAL_EYES, "ok", "ok"]
+    assert SIDEWAYS == measured[2]["flags"] in predicted[2]["flags"]

@@ -9,10 +9,10 @@ from glaucoma_fusion.anatomy import layout, outlines
 from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, anatomy_of_masks
 from glaucoma_fusion.anatomy.crops import Square
 from glaucoma_fusion.anatomy.field import distances_to_edge, lit_area
+from glaucoma_fusion.anatomy.fundus_detector import detect_fundus
 from glaucoma_fusion.anatomy.locator import locate
 from glaucoma_fusion.anatomy.orientation import OTHER_EYE, SIDEWAYS, UPSIDE_DOWN, orientation_flag
 from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED, SWAPPED, quality_flags
-from glaucoma_fusion.anatomy.screening import screen
 from glaucoma_fusion.anatomy.statuses import (
     CUT_DISC,
     DISC_TOO_BRIGHT,
@@ -23,6 +23,7 @@ from glaucoma_fusion.anatomy.statuses import (
     OK,
     SCREENSHOT,
     SEVERAL_EYES,
+    TOO_HAZY_TO_TELL,
 )
 from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo
@@ -35,7 +36,8 @@ Masks = tuple[np.ndarray, np.ndarray]  # boolean disc and cup, at the original's
 AT_EDGE = 0.03  # disc diameters from the edge
 CUT_FROM = 0.19  # share of the outline in one run at the edge: 0.11 if the disc touches it, 0.25 if a tenth is lost
 LIKELY_DISC = 0.2  # the locator's score from which half a picture is worth outlining
-CLEAR_VESSELS = 0.05  # `vessel_contrast`; a reflection or a patch of atrophy has less
+SURE_DISC = 0.6  # the score from which a blur may be a disc behind haze
+CLEAR_VESSELS = 0.03  # `vessel_contrast`; a reflection has less
 DISC_HIDDEN_BY = {DARK: DISC_TOO_DARK, OVEREXPOSED: DISC_TOO_BRIGHT, BLURRED: DISC_TOO_HAZY}  # the first cause counts
 
 
@@ -58,7 +60,7 @@ def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, w
     without_disc = Anatomy(anatomy.field, anatomy.kind, eye or photo.eye)
     if _shows_several_eyes(photo.pixels, anatomy, weights):
         return Grading(SEVERAL_EYES, without_disc)
-    if not screen(photo).is_fundus:
+    if not detect_fundus(photo).is_fundus:
         return Grading(_why_not_fundus(photo.pixels, flags, weights), anatomy, is_fundus=False)
     if anatomy.disc is None:
         if _holds_a_photograph(photo.pixels, weights):
@@ -102,10 +104,10 @@ def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | No
     """Two fields that each pass for a fundus photograph, or two halves that each hold a disc."""
     for find_panels in (layout.lit_panels,) if anatomy.field.round else (layout.lit_panels, layout.red_panels):
         panels = find_panels(pixels)
-        if len(panels) > 1 and sum(screen(_as_photo(pixels[box])).is_fundus for box in panels) > 1:
+        if len(panels) > 1 and sum(detect_fundus(_as_photo(pixels[box])).is_fundus for box in panels) > 1:
             return True
     return any(
-        all(_may_hold_a_disc(pixels[box], weights) for box in pair)
+        all(_disc_score(pixels[box], weights) >= LIKELY_DISC for box in pair)
         and all(_holds_a_disc(pixels[box], weights) for box in pair)
         for pair in layout.halves(anatomy.field, anatomy.disc)
     )
@@ -114,7 +116,9 @@ def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | No
 def _why_not_fundus(pixels: np.ndarray, flags: tuple[str, ...], weights: Path | None) -> str:
     if SWAPPED in flags and _holds_a_disc(pixels[..., ::-1], weights):
         return SWAPPED
-    return SCREENSHOT if _holds_a_photograph(pixels, weights) else NOT_FUNDUS
+    if _holds_a_photograph(pixels, weights):
+        return SCREENSHOT
+    return TOO_HAZY_TO_TELL if flags == (BLURRED,) and _disc_score(pixels, weights) >= SURE_DISC else NOT_FUNDUS
 
 
 def _holds_a_photograph(pixels: np.ndarray, weights: Path | None) -> bool:
@@ -124,15 +128,15 @@ def _holds_a_photograph(pixels: np.ndarray, weights: Path | None) -> bool:
     return any(_holds_a_disc(part, weights) for part in framed)
 
 
-def _may_hold_a_disc(pixels: np.ndarray, weights: Path | None) -> bool:
+def _disc_score(pixels: np.ndarray, weights: Path | None) -> float:
     height, width = pixels.shape[:2]
     whole = Square(width / 2, height / 2, max(height, width))
-    return next(locate(load_weights(weights).locator, pixels, whole)).score >= LIKELY_DISC
+    return next(locate(load_weights(weights).locator, pixels, whole)).score
 
 
 def _holds_a_disc(pixels: np.ndarray, weights: Path | None) -> bool:
     part = _as_photo(pixels)
-    if not screen(part).is_fundus:
+    if not detect_fundus(part).is_fundus:
         return False
     anatomy = analyse(part, weights=weights)
     return (anatomy.vessel_contrast or 0) >= CLEAR_VESSELS and not disc_is_cut(part.pixels, anatomy)

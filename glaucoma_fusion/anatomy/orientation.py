@@ -59,7 +59,9 @@ def fovea_elevation(pixels: np.ndarray, disc: Disc) -> float | None:
     wide, near = (cv2.GaussianBlur(light, (0, 0), s) / (cv2.GaussianBlur(lit, (0, 0), s) + 1e-6) for s in (7, 2))
     x, y, radius = _coordinates(FOVEA_SPAN)
     clear_of_edge = cv2.erode(lit, np.ones((13, 13), np.uint8)) > 0
-    depth = np.where(clear_of_edge & (radius > FOVEA_DISTANCE[0]) & (radius < FOVEA_DISTANCE[1]), wide - near, 0)
+    depth = wide - near
+    is_peak = depth == cv2.dilate(depth, np.ones((3, 3), np.uint8))  # a shadow only deepens towards the edge
+    depth *= is_peak & clear_of_edge & (radius > FOVEA_DISTANCE[0]) & (radius < FOVEA_DISTANCE[1])
     spot = np.unravel_index(depth.argmax(), depth.shape)
     runner_up = depth[np.hypot(x - x[spot], y - y[spot]) > 1].max()
     if depth[spot] < max(FOVEA_DEPTH, runner_up + FOVEA_LEAD):

@@ -1,8 +1,9 @@
-"""What the column `status` says of a photograph that could be read. Imports nothing, so any layer may use it."""
+"""What the column `status` says of a photograph that could be read."""
 
 OK = "ok"
 
 NOT_FUNDUS = "not a fundus photograph"
+TOO_HAZY_TO_TELL = "not a fundus photograph, or too blurred or hazy to tell"
 SCREENSHOT = "a photograph within a screenshot or page: export the photograph itself"
 SEVERAL_EYES = "two eyes or a stereo pair in one picture: save each as a file of its own"
 

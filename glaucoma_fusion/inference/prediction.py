@@ -209,13 +209,14 @@ def predict(
     prevalence: float | None = None,
     device: str = "auto",
     cluster: str | None = None,
+    ignore_masks: bool = False,
 ) -> Answers:
     """One answer per image, in input order. `inputs` are images, folders or tables.
 
-    Where a table names masks, they are the outlines.
+    Where a table names masks, they are the outlines, unless `ignore_masks`.
     """
     samples = load_inputs(inputs)
     classes = open_run(run).classes
     with connect(cluster) as joined:
-        pairs = Request(run, specificity, prevalence, device, use_masks=True).answers(samples, joined)
+        pairs = Request(run, specificity, prevalence, device, use_masks=not ignore_masks).answers(samples, joined)
         return Answers((answer for answer, _ in track(pairs, "predicting", len(samples))), classes)

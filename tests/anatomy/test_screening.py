@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from skimage import data
 
+from glaucoma_fusion.anatomy.fundus_detector import TRUNK_FILE, WEIGHTS, describe
 from glaucoma_fusion.anatomy.learning.decoys import draw_decoy
 from glaucoma_fusion.anatomy.learning.screen import describe_source, fit_judge
-from glaucoma_fusion.anatomy.screening import TRUNK_FILE, WEIGHTS, describe, screen
+from glaucoma_fusion.anatomy.screening import screen
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.system.onnx_runtime import Graph

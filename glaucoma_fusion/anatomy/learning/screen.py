@@ -1,4 +1,4 @@
-"""Fits and scores the screen: `python -m glaucoma_fusion.anatomy.learning.screen DATA... --out DIR`."""
+"""Fits and scores the fundus detector: `python -m glaucoma_fusion.anatomy.learning.screen DATA... --out DIR`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -11,10 +11,10 @@ import skimage
 import sklearn
 from sklearn.neural_network import MLPClassifier
 
+from glaucoma_fusion.anatomy.fundus_detector import HEAD_FILE, SIZE, TRUNK_FILE, FundusDetector, describe
 from glaucoma_fusion.anatomy.learning.alterations import alterations, framed
 from glaucoma_fusion.anatomy.learning.cameras import Random
 from glaucoma_fusion.anatomy.learning.decoys import draw_decoy
-from glaucoma_fusion.anatomy.screening import JUDGE_FILE, SIZE, TRUNK_FILE, Judge, describe
 from glaucoma_fusion.cli.options import EXISTING, FOLDER
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
@@ -54,7 +54,7 @@ def describe_source(rng: Random, trunk: Graph, name: str, pictures: Iterator[np.
     return Source(name, np.array(plain), np.array(altered))
 
 
-def fit_judge(sources: Sequence[Source], decoys: np.ndarray) -> Judge:
+def fit_detector(sources: Sequence[Source], decoys: np.ndarray) -> FundusDetector:
     eyes = np.concatenate([rows for source in sources for rows in (source.plain, source.altered)])
     mean, spread = eyes.mean(axis=0), eyes.std(axis=0) + 0.01
     z = (np.concatenate([eyes, decoys]) - mean) / spread
@@ -64,7 +64,7 @@ def fit_judge(sources: Sequence[Source], decoys: np.ndarray) -> Judge:
         head.partial_fit(z, np.arange(len(z)) < len(eyes), classes=[False, True])
     hidden, output = (np.vstack(layer) for layer in zip(head.coefs_, head.intercepts_, strict=True))
     kept = np.append(variances[-AXES:], variances[:-AXES].mean())
-    return Judge(mean, spread, hidden, output[:, 0], axes[:, -AXES:], kept)
+    return FundusDetector(mean, spread, hidden, output[:, 0], axes[:, -AXES:], kept)
 
 
 def everyday_pictures() -> dict[str, np.ndarray]:
@@ -85,15 +85,15 @@ def orange_crops(rng: Random, pixels: np.ndarray) -> Iterator[np.ndarray]:
         yield (pixels[top : top + side, left : left + side] * np.array([1, 0.6, 0.3])).astype(np.uint8)
 
 
-def _passes(judge: Judge, rows: Sequence[np.ndarray] | np.ndarray) -> str:
-    return f"{sum(judge(row).is_fundus for row in rows)} of {len(rows)}"
+def _passes(detector: FundusDetector, rows: Sequence[np.ndarray] | np.ndarray) -> str:
+    return f"{sum(detector(row).is_fundus for row in rows)} of {len(rows)}"
 
 
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=EXISTING)
 @click.option("--out", required=True, type=FOLDER, help="Folder for the weights.")
 def main(data: tuple[Path, ...], out: Path) -> None:
-    """Fit the screen on the photographs in the DATA folders, and count what passes with each left out."""
+    """Fit the fundus detector on the photographs in the DATA folders, and count what passes with each left out."""
     rng, model = np.random.default_rng(0), export_trunk()
     trunk = Graph(model)
     eyes = (
@@ -108,22 +108,22 @@ def main(data: tuple[Path, ...], out: Path) -> None:
     drawn = (framed(rng, draw_decoy(rng), None) for _ in range(DECOYS))
     decoys = np.array([describe(trunk, pixels) for pixels in track(drawn, "decoys", DECOYS)])
 
-    judge = fit_judge(sources, decoys)
-    with replacing(out / TRUNK_FILE) as trunk_path, replacing(out / JUDGE_FILE) as judge_path:
+    detector = fit_detector(sources, decoys)
+    with replacing(out / TRUNK_FILE) as trunk_path, replacing(out / HEAD_FILE) as head_path:
         trunk_path.write_bytes(model)
-        np.savez(judge_path, **{name: array.astype(np.float16) for name, array in asdict(judge).items()})
+        np.savez(head_path, **{name: array.astype(np.float16) for name, array in asdict(detector).items()})
 
     for source in sources[1:]:
-        blind = fit_judge([other for other in sources if other is not source], decoys)
+        blind = fit_detector([other for other in sources if other is not source], decoys)
         plain, altered = _passes(blind, source.plain), _passes(blind, source.altered)
         click.echo(
-            f"{source.name} left out: {plain} pass, altered {altered}; in the fit: {_passes(judge, source.plain)}"
+            f"{source.name} left out: {plain} pass, altered {altered}; in the fit: {_passes(detector, source.plain)}"
         )
     everyday = everyday_pictures()
-    passed = [name for name, pixels in everyday.items() if judge(describe(trunk, pixels)).is_fundus]
+    passed = [name for name, pixels in everyday.items() if detector(describe(trunk, pixels)).is_fundus]
     crops = [describe(trunk, crop) for pixels in everyday.values() for crop in orange_crops(rng, pixels)]
     click.echo(
-        f"everyday pictures: {len(passed)} of {len(everyday)} pass {passed}, orange crops {_passes(judge, crops)}"
+        f"everyday pictures: {len(passed)} of {len(everyday)} pass {passed}, orange crops {_passes(detector, crops)}"
     )
 
 
