@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -41,6 +41,10 @@ class DataSource:
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 
+    def __iter__(self) -> Iterator["DataSource"]:
+        """One source is also a list of one, for the functions that take one path or several."""
+        yield self
+
     def __str__(self) -> str:
         return os.fspath(self.path)
 
@@ -50,7 +54,7 @@ Paths = Path | str | DataSource | Sequence[Path | str | DataSource]
 
 def as_sources(paths: Paths) -> list[DataSource]:
     """One or several arguments as a list."""
-    given = [paths] if isinstance(paths, str | Path | DataSource) else list(paths)
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
     if not given:
         raise UsageError("no folder, table or image is given")
     return [each if isinstance(each, DataSource) else DataSource(each) for each in given]

@@ -6,7 +6,7 @@ and its folders. Where names can be read in two ways, the coarser grouping is ta
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -106,21 +106,27 @@ def _from_pattern(samples: Sequence[Sample], pattern: str) -> tuple[list[Sample]
     if len(missed) == len(samples):
         raise UsageError(f"--name-pattern fits none of the images, such as {some(missed[:3])}")
     dates = dates_of(match.get("date", "") for match in matches if match)
-    readers = {"eye": eye_of, "date": dates.get, "age": age_of, "sex": sex_of, "split": split_of}
-    found, odd = [], {}
+    readers: dict[str, Callable[[str], object]] = {
+        "eye": eye_of,
+        "date": dates.get,
+        "age": age_of,
+        "sex": sex_of,
+        "split": split_of,
+    }
+    found, odd = [], []
     for sample, match in zip(samples, matches, strict=True):
         values: dict[str, Any] = {}
         for role, text in (match or {}).items():
             value = readers.get(role, known)(text)
             if value is None:
-                odd[f"{role} {text}"] = None
+                odd.append(f"{role} {text}")
             else:
                 values[role] = value
         found.append(
             replace(sample, **values, patient_from="name pattern" if "patient" in values else sample.patient_from)
         )
     notes = [f"--name-pattern does not fit {counted(len(missed), 'image')}: {some(missed, 3)}."] if missed else []
-    return found, notes + ([f"Not understood in --name-pattern's groups: {some(odd)}."] if odd else [])
+    return found, notes + ([f"Not understood in --name-pattern's groups: {some(dict.fromkeys(odd))}."] if odd else [])
 
 
 def _from_names(samples: Sequence[Sample], tell_all: bool) -> tuple[list[Sample], list[str]]:

@@ -10,7 +10,7 @@ from glaucoma_fusion.data.data_source import ROLES, DataSource
 from glaucoma_fusion.data.files import Finder, image_name
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import MISSING, NoHeader, Row, Table, read_table
-from glaucoma_fusion.data.values import age_of, dates_of, eye_of, known, patient_key, sex_of, split_of
+from glaucoma_fusion.data.values import age_of, dates_of, eye_of, known, patient_key, patient_of, sex_of, split_of
 from glaucoma_fusion.data.vocabulary import is_known_class
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.system.wording import bullets, counted, some
@@ -95,7 +95,8 @@ def _option(role: str, table: Table, column: str) -> str:
 
 def _label_advice(table: Table) -> str:
     values = {name: {row[name] for row in table.rows if known(row[name])} for name in _others(table)}
-    likely = [name for name, each in values.items() if 2 <= len(each) <= MOST_CLASSES]
+    most = min(MOST_CLASSES, max(3, len(table.rows) // 2))
+    likely = [name for name, each in values.items() if 2 <= len(each) <= most]
     likely.sort(key=lambda name: -sum(map(is_known_class, values[name])) / len(values[name]))
     if not likely:
         return f"Name one with --column label=NAME. The columns are {some(table.headers.values(), 20)}"
@@ -133,7 +134,8 @@ def _samples(table: Table, source: DataSource) -> list[tuple[Row, Sample, list[s
 
 def _sample(table: Table, row: Row, finders: list[Finder], dates: Mapping[str, str]) -> tuple[Sample, list[str]]:
     problems = [] if row["image"] else ["no image is named"]
-    paths, folder = {}, finders[0].folder
+    paths: dict[str, Path] = {}
+    folder = finders[0].folder
     for column in ("image", "disc_mask", "cup_mask"):
         written = row[column]
         if written if column == "image" else known(written):
@@ -155,7 +157,7 @@ def _sample(table: Table, row: Row, finders: list[Finder], dates: Mapping[str, s
         image=_name(folder, paths["image"]) if "image" in paths else f"(line {row.line})",
         path=paths.get("image", folder),
         label=None if row["label"].casefold() in MISSING else row["label"],
-        patient=known(row["patient"]),
+        patient=patient_of(row["patient"]),
         eye=eye_of(row["eye"]),
         age=age_of(row["age"]),
         sex=sex_of(row["sex"]),

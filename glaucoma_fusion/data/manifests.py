@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from glaucoma_fusion.data.files import Listing, image_name, list_folder, loose
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.tables import Row, Table, header_test, read_table
-from glaucoma_fusion.data.values import age_of, dates_of, eye_of, known, sex_of, split_of
+from glaucoma_fusion.data.values import age_of, dates_of, eye_of, patient_of, sex_of, split_of
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.system.wording import bullets, counted, some
 
@@ -198,7 +198,7 @@ def _from_sheets(manifest: Manifest, listing: Listing, samples: list[Sample]) ->
 
 
 def _with_row(sample: Sample, sheet: Sheet, row: Row) -> Sample:
-    patient = known(row[sheet.patient].strip("'"))
+    patient = patient_of(row[sheet.patient].strip("'"))
     return replace(
         sample,
         patient=patient or sample.patient,

@@ -104,7 +104,8 @@ def _read_each(sources: Sequence[DataSource], read: Callable[[DataSource], T]) -
 
 def _single_files(sources: Sequence[DataSource]) -> tuple[dict[DataSource, Sample], list[str]]:
     """Files that are given one by one are identified together, as those of a folder are."""
-    samples, notes = {}, []
+    samples: dict[DataSource, Sample] = {}
+    notes = []
     for pattern in dict.fromkeys(source.name_pattern for source in sources):
         alike = [source for source in sources if source.name_pattern == pattern]
         bare = [Sample(image_name(Path(source).as_posix()), Path(source)) for source in alike]

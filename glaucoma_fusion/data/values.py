@@ -81,7 +81,14 @@ def _readings(text: str) -> dict[str, str]:
     return {order: date for order, date in readings.items() if "1900" <= date < "2100"}
 
 
+def patient_of(text: str) -> str | None:
+    """The id in a cell, without the .0 that a spreadsheet or pandas adds to a whole number."""
+    return known(re.sub(r"^(\d+)[.,]00?$", r"\1", text))
+
+
 def patient_key(patient: str) -> str:
     """What is left of an id without letter case, punctuation, leading zeros and a spreadsheet's trailing .0."""
-    text = re.sub(r"^(\d+)[.,]0+$", r"\1", _plain(patient))
+    text = _plain(patient)
+    text = re.sub(r"\D", "", text) if re.fullmatch(r"\d{1,3}([,. ]\d{3})+", text) else text  # 1,017
+    text = re.sub(r"^(\d+)[.,]0+$", r"\1", text)
     return " ".join(part.lstrip("0") or "0" for part in re.findall(r"\d+|[^\W\d_]+", text)) or text

@@ -168,6 +168,13 @@ def test_id_that_two_tables_share_is_one_patient_in_any_spelling(tree):
     assert "007" not in " ".join(notes)
 
 
+def test_ids_that_a_spreadsheet_took_for_numbers_stay_one_patient(tree):
+    folder = tree("a.jpg", "b.jpg", "c.jpg")
+    (folder / "labels.csv").write_text('image,label,patient\na,x,1017\nb,x,"1,017"\nc,x,18.0\n')
+    first, second, third = (each.patient for each in load_data(folder)[0])
+    assert (first, third) == (second, "18")
+
+
 def test_one_known_patient_leaves_the_rest_grouped_by_name(tree):
     folder = tree("1_OD.jpg", "1_OS.jpg", "2_OD.jpg", "2_OS.jpg")
     (folder / "labels.csv").write_text("image,label,patient\n1_OD,x,A9\n1_OS,x,\n2_OD,x,\n2_OS,x,n/a\n")

@@ -130,7 +130,7 @@ def test_signs_tell_the_healthy_class(pair):
 
 
 def test_advice_never_drops_every_diseased_eye():
-    with pytest.raises(UsageError, match="--classes normal,x,y$"):
+    with pytest.raises(UsageError, match=r"--classes normal,x,y$"):
         apply_task(samples("normal", "x", "y", "cataract"), "binary")
 
 
