@@ -106,13 +106,8 @@ def _from_pattern(samples: Sequence[Sample], pattern: str) -> tuple[list[Sample]
     if len(missed) == len(samples):
         raise UsageError(f"--name-pattern fits none of the images, such as {some(missed[:3])}")
     dates = dates_of(match.get("date", "") for match in matches if match)
-    readers: dict[str, Callable[[str], object]] = {
-        "eye": eye_of,
-        "date": dates.get,
-        "age": age_of,
-        "sex": sex_of,
-        "split": split_of,
-    }
+    readers: dict[str, Callable[[str], object]]
+    readers = {"eye": eye_of, "date": dates.get, "age": age_of, "sex": sex_of, "split": split_of}
     found, odd = [], []
     for sample, match in zip(samples, matches, strict=True):
         values: dict[str, Any] = {}
