@@ -52,6 +52,15 @@ def distances_to_edge(pixels: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.minimum(in_picture, np.array(in_field) * step)
 
 
+def is_one_circle(pixels: np.ndarray) -> bool:
+    """Whether the field is one aperture's circle, perhaps with its top and bottom cut off."""
+    hull = _largest_hull(lit_mask(subsample(pixels)[0]))
+    if hull is None:
+        return False
+    breadth, length = sorted(cv2.boundingRect(hull)[2:])
+    return 2 * cv2.minEnclosingCircle(hull)[1] < 1.04 * length and length < 1.55 * breadth
+
+
 def lit_area(pixels: np.ndarray) -> int:
     """About how many pixels are lit."""
     small, step = subsample(pixels)

@@ -8,10 +8,10 @@ import numpy as np
 from glaucoma_fusion.anatomy import layout, outlines
 from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, anatomy_of_masks
 from glaucoma_fusion.anatomy.crops import Square
-from glaucoma_fusion.anatomy.field import distances_to_edge, lit_area
+from glaucoma_fusion.anatomy.field import distances_to_edge, is_one_circle, lit_area
 from glaucoma_fusion.anatomy.fundus_detector import detect_fundus
 from glaucoma_fusion.anatomy.locator import locate
-from glaucoma_fusion.anatomy.orientation import OTHER_EYE, SIDEWAYS, UPSIDE_DOWN, orientation_flag
+from glaucoma_fusion.anatomy.orientation import SIDEWAYS, UPSIDE_DOWN, orientation_flag
 from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED, SWAPPED, quality_flags
 from glaucoma_fusion.anatomy.statuses import (
     CUT_DISC,
@@ -35,7 +35,7 @@ Masks = tuple[np.ndarray, np.ndarray]  # boolean disc and cup, at the original's
 
 AT_EDGE = 0.03  # disc diameters from the edge
 CUT_FROM = 0.19  # share of the outline in one run at the edge: 0.11 if the disc touches it, 0.25 if a tenth is lost
-LIKELY_DISC = 0.2  # the locator's score from which half a picture is worth outlining
+LIKELY_DISC = 0.5  # the locator's score from which half a picture is worth outlining
 SURE_DISC = 0.6  # the score from which a blur may be a disc behind haze
 CLEAR_VESSELS = 0.03  # `vessel_contrast`; a reflection has less
 DISC_HIDDEN_BY = {DARK: DISC_TOO_DARK, OVEREXPOSED: DISC_TOO_BRIGHT, BLURRED: DISC_TOO_HAZY}  # the first cause counts
@@ -81,8 +81,8 @@ def given_masks(sample: Sample, photo: Photo) -> Masks | None:
 
 
 def is_turned(flags: tuple[str, ...]) -> bool:
-    """Whether the flags doubt the photograph's orientation."""
-    return not {SIDEWAYS, UPSIDE_DOWN, OTHER_EYE}.isdisjoint(flags)
+    """Whether the flags say that the photograph is not upright."""
+    return not {SIDEWAYS, UPSIDE_DOWN}.isdisjoint(flags)
 
 
 def disc_is_cut(pixels: np.ndarray, anatomy: Anatomy) -> bool:
@@ -106,7 +106,7 @@ def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | No
         panels = find_panels(pixels)
         if len(panels) > 1 and sum(detect_fundus(_as_photo(pixels[box])).is_fundus for box in panels) > 1:
             return True
-    return any(
+    return not is_one_circle(pixels) and any(
         all(_disc_score(pixels[box], weights) >= LIKELY_DISC for box in pair)
         and all(_holds_a_disc(pixels[box], weights) for box in pair)
         for pair in layout.halves(anatomy.field, anatomy.disc)

@@ -116,7 +116,7 @@ def _measure_one(job: _Job, assumed_eye: Eye | None) -> Measured:
         return Measured(sample.image, grading.status)
     assert anatomy.disc
     _save(job, photo, anatomy, given)
-    measurements, turned = measure_photo(photo, anatomy), is_turned(grading.flags)
+    measurements, turned = measure_photo(photo, anatomy), is_turned(grading.flags) and not given
     return Measured(
         sample.image,
         OK,

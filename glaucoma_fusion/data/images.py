@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from glaucoma_fusion.data.deep_images import decode_deep, to_8_bits
+from glaucoma_fusion.data.dicom_header import read_dicom_header
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.errors import UnreadableImage
 
@@ -28,8 +29,6 @@ TIFF_SUBFILE_TYPE, TIFF_BITS_PER_SAMPLE, TIFF_PHOTOMETRIC, TIFF_PLANES = 254, 25
 TIFF_SUBDIRECTORIES, TIFF_DNG_VERSION, MPO_ENTRIES = 330, 50706, 0xB002
 SENSOR_PHOTOMETRICS = (32803, 34892)  # colour filter array, linear raw
 MOST_PREVIEWS = 32  # pages that are looked at; a pyramid of halved copies has fewer
-ANONYMOUS_IDS = {"", "anon", "anonymous", "anonymized", "anonymised", "unknown", "none"}
-DICOM_EYES: dict[str, Eye] = {"L": "left", "R": "right"}
 
 # MAX_PIXELS is below Pillow's own bound, so its warning would only repeat our refusal.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -42,8 +41,7 @@ class Photo:
     height: int
     grey: bool = False
     digest: str = ""  # SHA-256 of the file
-    patient: str | None = None  # a hash of DICOM's patient id, good for grouping only
-    eye: Eye | None = None
+    eye: Eye | None = None  # from a DICOM header
 
     @property
     def scale(self) -> float:
@@ -54,10 +52,10 @@ class Photo:
 def read_photo(path: Path | str, longest: int | None = WORKING_SIDE) -> Photo:
     """Read a photograph, shrunk to at most `longest` pixels a side. Raises UnreadableImage."""
     data = read_file(path)
-    patient, eye = None, None
+    eye = None
     try:
         if data[128:132] == b"DICM":
-            image, patient, eye = _decode_dicom(path, data)
+            image, eye = _decode_dicom(path, data), read_dicom_header(Path(path)).eye
             size = image.size
         else:
             image, size = _decode(path, data, longest)
@@ -66,7 +64,7 @@ def read_photo(path: Path | str, longest: int | None = WORKING_SIDE) -> Photo:
     except Exception as error:  # decoders raise many types on damaged files
         raise UnreadableImage(path, "damaged or truncated image") from error
     pixels = np.array(_shrink(image, size, longest))
-    return Photo(pixels, *size, _is_grey(pixels), hashlib.sha256(data).hexdigest(), patient, eye)
+    return Photo(pixels, *size, _is_grey(pixels), hashlib.sha256(data).hexdigest(), eye)
 
 
 def read_file(path: Path | str) -> bytes:
@@ -168,7 +166,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return Image.fromarray(rgba[..., :3] * shown if shown.any() else rgba[..., :3])  # a cut-out gets a black surround
 
 
-def _decode_dicom(path: Path | str, data: bytes) -> tuple[Image.Image, str | None, Eye | None]:
+def _decode_dicom(path: Path | str, data: bytes) -> Image.Image:
     import pydicom
 
     from glaucoma_fusion.data.dicom_pixels import dicom_pixels
@@ -180,11 +178,7 @@ def _decode_dicom(path: Path | str, data: bytes) -> tuple[Image.Image, str | Non
         raise UnreadableImage(path, TOO_MANY_PIXELS)
     if int(dataset.get("NumberOfFrames") or 1) > 1:
         raise UnreadableImage(path, SEVERAL_PICTURES)
-    samples = dicom_pixels(path, dataset)
-    identifier = str(dataset.get("PatientID") or "").strip()
-    patient = None if identifier.lower() in ANONYMOUS_IDS else hashlib.sha256(identifier.encode()).hexdigest()[:16]
-    side = str(dataset.get("ImageLaterality") or dataset.get("Laterality") or "").strip().upper()
-    return Image.fromarray(samples).convert("RGB"), patient, DICOM_EYES.get(side)
+    return Image.fromarray(dicom_pixels(path, dataset)).convert("RGB")
 
 
 def _halvings(size: tuple[int, int], longest: int | None) -> int:

@@ -122,11 +122,11 @@ def test_large_jpeg_and_its_png_twin_nearly_agree(tmp_path):
     assert difference(jpeg.pixels, png.pixels) < 0.7
 
 
-def dicom(path, pixels, stream=None, syntax=JPEGBaseline8Bit, patient="HOSP-4711", **fields):
+def dicom(path, pixels, stream=None, syntax=JPEGBaseline8Bit, **fields):
     data = Dataset()
     data.file_meta = FileMetaDataset()
     data.SOPClassUID, data.SOPInstanceUID = "1.2.840.10008.5.1.4.1.1.77.1.5.1", generate_uid()
-    data.PatientName, data.PatientBirthDate, data.PatientID = "Doe^Jane", "19500102", patient
+    data.PatientName, data.PatientBirthDate, data.PatientID = "Doe^Jane", "19500102", "HOSP-4711"
     data.set_pixel_data(pixels, "RGB" if pixels.ndim == 3 else "MONOCHROME2", fields.pop("bits", 8))
     if stream:
         data.PixelData = encapsulate([stream])
@@ -144,11 +144,9 @@ def test_dicom_has_the_right_colours(tmp_path, eye):
     assert np.array_equal(inverted.pixels[..., 0], eye[..., 1])
 
 
-def test_dicom_gives_patient_and_eye_but_no_identity(tmp_path, eye):
+def test_dicom_gives_the_eye_but_no_identity(tmp_path, eye):
     left, right = dicom(tmp_path / "a.dcm", eye, ImageLaterality="L"), dicom(tmp_path / "b.dcm", eye, Laterality="R")
     assert (left.eye, right.eye) == ("left", "right")
-    assert left.patient == right.patient != dicom(tmp_path / "c.dcm", eye, patient="other").patient
-    assert dicom(tmp_path / "d.dcm", eye, patient="ANONYMOUS").patient is None
     assert not any(secret in f"{left} {inspect(left).to_json()}" for secret in ("Doe", "19500102", "HOSP-4711"))
 
 
