@@ -228,6 +228,8 @@ def _patients_in_folders(
         if len(sizes) == 1 and (not sided or any(chain[depth + 1 :] for chain in chains)):
             continue  # a wrapper
         likely = labels or sided or all(map(_has_digit, sizes))
+        if not likely and any(path.parent.name.casefold() == "images" for path in paths):
+            continue  # north/images/ is how a collection is laid out, not a patient
         if median(sizes.values()) <= (MOST_PHOTOGRAPHS if likely else FEW_PHOTOGRAPHS):
             level = depth
             break

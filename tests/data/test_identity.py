@@ -137,6 +137,10 @@ def test_inputs_get_patient_eye_and_date_however_they_are_given(tree):
         assert [(each.patient, each.eye, each.date) for each in load_inputs(inputs)] == expected
 
 
+def test_collections_are_no_patients(tree):
+    assert {each.patient for each in load_inputs(tree("north/images/1.jpg", "south/images/2.jpg"))} == {None}
+
+
 def test_one_patients_shots_are_one_patient(tree):
     assert {each.patient for each in load_inputs(tree("12_1_OD.jpg", "12_2_OS.jpg", "12_3_OS.jpg"))} == {"12"}
 
