@@ -62,6 +62,7 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
     pixels = _without_margins(pixels)
     small = cut(pixels, find_field(pixels).square, SIZE)
     value = brightness(small)
+    # Not `lit_mask`: the shipped head was fitted on this rule.
     lit = (value > max(0.12 * np.percentile(value, 90), 3)).astype(np.uint8)
     inner = cv2.erode(lit, np.ones((5, 5), np.uint8))
     mean, spread = (column.ravel() for column in cv2.meanStdDev(small, mask=inner))

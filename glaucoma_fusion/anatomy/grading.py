@@ -10,8 +10,8 @@ from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, anatomy_of_masks
 from glaucoma_fusion.anatomy.crops import Square
 from glaucoma_fusion.anatomy.field import distances_to_edge, is_one_circle, lit_area
 from glaucoma_fusion.anatomy.fundus_detector import detect_fundus
-from glaucoma_fusion.anatomy.locator import locate
-from glaucoma_fusion.anatomy.orientation import SIDEWAYS, UPSIDE_DOWN, orientation_flag
+from glaucoma_fusion.anatomy.locator import Disc, locate
+from glaucoma_fusion.anatomy.orientation import SIDEWAYS, UPSIDE_DOWN, orientation_flags
 from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED, SWAPPED, quality_flags
 from glaucoma_fusion.anatomy.statuses import (
     CUT_DISC,
@@ -36,6 +36,7 @@ Masks = tuple[np.ndarray, np.ndarray]  # boolean disc and cup, at the original's
 AT_EDGE = 0.03  # disc diameters from the edge
 CUT_FROM = 0.19  # share of the outline in one run at the edge: 0.11 if the disc touches it, 0.25 if a tenth is lost
 LIKELY_DISC = 0.5  # the locator's score from which half a picture is worth outlining
+LIKE_DISCS = 1.7  # the most that the diameters of a pair's discs differ by
 SURE_DISC = 0.6  # the score from which a blur may be a disc behind haze
 CLEAR_VESSELS = 0.03  # `vessel_contrast`; a reflection has less
 DISC_HIDDEN_BY = {DARK: DISC_TOO_DARK, OVEREXPOSED: DISC_TOO_BRIGHT, BLURRED: DISC_TOO_HAZY}  # the first cause counts
@@ -51,13 +52,13 @@ class Grading:
 
 def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, weights: Path | None = None) -> Grading:
     """Outline the photograph and check it. With `masks`, no model is loaded and faults are only flagged."""
-    flags = quality_flags(photo)
+    flags, eye = quality_flags(photo), eye or photo.eye
     if masks:
         anatomy = anatomy_of_masks(photo, *masks, eye)
         cut = (CUT_DISC,) if disc_is_cut(photo.pixels, anatomy) else ()
-        return Grading(OK, anatomy, (*flags, *cut, *_orientation_flags(photo, anatomy)))
+        return Grading(OK, anatomy, (*flags, *cut, *orientation_flags(photo.pixels, anatomy, eye)))
     anatomy = analyse(photo, eye, weights=weights)
-    without_disc = Anatomy(anatomy.field, anatomy.kind, eye or photo.eye)
+    without_disc = Anatomy(anatomy.field, anatomy.kind, eye)
     if _shows_several_eyes(photo.pixels, anatomy, weights):
         return Grading(SEVERAL_EYES, without_disc)
     if not detect_fundus(photo).is_fundus:
@@ -68,7 +69,7 @@ def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, w
         return Grading(next((DISC_HIDDEN_BY[f] for f in DISC_HIDDEN_BY if f in flags), NO_DISC), anatomy, flags)
     if disc_is_cut(photo.pixels, anatomy):
         return Grading(CUT_DISC, without_disc, flags)
-    return Grading(OK, anatomy, (*flags, *_orientation_flags(photo, anatomy)))
+    return Grading(OK, anatomy, (*flags, *orientation_flags(photo.pixels, anatomy, eye)))
 
 
 def given_masks(sample: Sample, photo: Photo) -> Masks | None:
@@ -95,26 +96,25 @@ def disc_is_cut(pixels: np.ndarray, anatomy: Anatomy) -> bool:
     return bool(longest_run >= CUT_FROM * len(points))
 
 
-def _orientation_flags(photo: Photo, anatomy: Anatomy) -> tuple[str, ...]:
-    flag = orientation_flag(photo.pixels, anatomy)
-    return (flag,) if flag else ()
-
-
 def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | None) -> bool:
     """Two fields that each pass for a fundus photograph, or two halves that each hold a disc."""
     for find_panels in (layout.lit_panels,) if anatomy.field.round else (layout.lit_panels, layout.red_panels):
         panels = find_panels(pixels)
         if len(panels) > 1 and sum(detect_fundus(_as_photo(pixels[box])).is_fundus for box in panels) > 1:
             return True
-    return not is_one_circle(pixels) and any(
-        all(_disc_score(pixels[box], weights) >= LIKELY_DISC for box in pair)
-        and all(_holds_a_disc(pixels[box], weights) for box in pair)
-        for pair in layout.halves(anatomy.field, anatomy.disc)
-    )
+    pairs = [] if is_one_circle(pixels) else layout.halves(anatomy.field, anatomy.disc)
+    return any(_hold_like_discs(pixels[first], pixels[second], weights) for first, second in pairs)
+
+
+def _hold_like_discs(first: np.ndarray, second: np.ndarray, weights: Path | None) -> bool:
+    if any(_disc_score(half, weights) < LIKELY_DISC for half in (first, second)):
+        return False
+    one, other = _whole_disc(first, weights), _whole_disc(second, weights)
+    return bool(one and other and 1 / LIKE_DISCS < one.diameter / other.diameter < LIKE_DISCS)
 
 
 def _why_not_fundus(pixels: np.ndarray, flags: tuple[str, ...], weights: Path | None) -> str:
-    if SWAPPED in flags and _holds_a_disc(pixels[..., ::-1], weights):
+    if SWAPPED in flags and _whole_disc(pixels[..., ::-1], weights):
         return SWAPPED
     if _holds_a_photograph(pixels, weights):
         return SCREENSHOT
@@ -123,9 +123,11 @@ def _why_not_fundus(pixels: np.ndarray, flags: tuple[str, ...], weights: Path | 
 
 def _holds_a_photograph(pixels: np.ndarray, weights: Path | None) -> bool:
     """Whether a part of the picture, cut out, is a fundus photograph with a disc."""
+    if is_one_circle(pixels):
+        return False
     parts = (pixels[box] for box in (*layout.red_panels(pixels), *layout.lit_panels(pixels)))
     framed = (part for part in parts if lit_area(part) < 0.9 * lit_area(pixels))  # by more than a dark surround
-    return any(_holds_a_disc(part, weights) for part in framed)
+    return any(_whole_disc(part, weights) for part in framed)
 
 
 def _disc_score(pixels: np.ndarray, weights: Path | None) -> float:
@@ -134,12 +136,14 @@ def _disc_score(pixels: np.ndarray, weights: Path | None) -> float:
     return next(locate(load_weights(weights).locator, pixels, whole)).score
 
 
-def _holds_a_disc(pixels: np.ndarray, weights: Path | None) -> bool:
+def _whole_disc(pixels: np.ndarray, weights: Path | None) -> Disc | None:
+    """The disc, if this is a fundus photograph that shows all of one, with vessels on it."""
     part = _as_photo(pixels)
     if not detect_fundus(part).is_fundus:
-        return False
+        return None
     anatomy = analyse(part, weights=weights)
-    return (anatomy.vessel_contrast or 0) >= CLEAR_VESSELS and not disc_is_cut(part.pixels, anatomy)
+    is_clear = (anatomy.vessel_contrast or 0) >= CLEAR_VESSELS
+    return anatomy.disc if is_clear and not disc_is_cut(part.pixels, anatomy) else None
 
 
 def _as_photo(pixels: np.ndarray) -> Photo:

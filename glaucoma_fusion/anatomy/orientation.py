@@ -6,6 +6,7 @@ import numpy as np
 from glaucoma_fusion.anatomy.analysis import Anatomy
 from glaucoma_fusion.anatomy.crops import central_circle, cut, lit_pixels
 from glaucoma_fusion.anatomy.locator import Disc
+from glaucoma_fusion.data.samples import Eye
 
 SIDEWAYS = "seems to lie on its side"
 UPSIDE_DOWN = "seems to be upside down"
@@ -19,16 +20,18 @@ FOVEA_DEPTH, FOVEA_LEAD = 0.06, 0.015  # log brightness: below its surround, and
 UPSIDE_DOWN_ANGLES = (2, 30)  # degrees of the fovea above the disc; in an upright eye it lies about 8 below
 
 
-def orientation_flag(pixels: np.ndarray, anatomy: Anatomy) -> str | None:
+def orientation_flags(pixels: np.ndarray, anatomy: Anatomy, stated_eye: Eye | None) -> tuple[str, ...]:
     """Why the side and the quadrants cannot be trusted, if they cannot."""
     if anatomy.disc is None:
-        return None
+        return ()
     if vessel_verticality(pixels, anatomy.disc) < SIDEWAYS_BELOW:
-        return SIDEWAYS
+        return (SIDEWAYS,)
+    if stated_eye and anatomy.apparent_eye == stated_eye:  # half a turn would make it look like the other eye
+        return ()
     elevation = fovea_elevation(pixels, anatomy.disc) if anatomy.kind == "field" else None
     if elevation is not None and UPSIDE_DOWN_ANGLES[0] < elevation < UPSIDE_DOWN_ANGLES[1]:
-        return UPSIDE_DOWN
-    return OTHER_EYE if anatomy.apparent_eye not in (None, anatomy.eye) else None
+        return (UPSIDE_DOWN,)
+    return (OTHER_EYE,) if stated_eye and anatomy.apparent_eye else ()
 
 
 def vessel_verticality(pixels: np.ndarray, disc: Disc) -> float:

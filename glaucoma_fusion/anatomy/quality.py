@@ -31,6 +31,7 @@ def measure_quality(photo: Photo) -> Quality:
     field = find_field(photo.pixels)
     small = cut(photo.pixels, field.square, FIELD_SIZE if field.round else CROP_SIZE)
     value = brightness(small)
+    # Stricter than `lit_mask`: noise in the dim rim of a field would pass for vessels.
     lit = (value > 0.15 * np.percentile(value, 90)).astype(np.uint8)
     inside = cv2.erode(lit, np.ones((11, 11), np.uint8)) > 0
     if not inside.any():

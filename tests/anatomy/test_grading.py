@@ -112,6 +112,14 @@ def test_a_disc_behind_haze_gets_the_true_reason():
     assert graded(hazy) == (statuses.DISC_TOO_HAZY, (BLURRED,))
 
 
+def test_a_real_fovea_is_not_taken_for_a_second_disc(real_data):
+    paths = [next((real_data / "refuge").rglob(f"{name}.jpg")) for name in ("T0002", "T0248", "V0084")]
+    pictures = [
+        each for pixels in (read_photo(path).pixels for path in paths) for each in (pixels, pixels[130:380, 40:470])
+    ]
+    assert [graded(pixels)[0] for pixels in pictures] == ["ok"] * 6
+
+
 def test_real_tight_crops_are_answered(real_data):
     paths = sorted((real_data / "acrima").rglob("*.jpg"))[::50]
     assert {grade(read_photo(path)).status for path in paths} == {"ok"}
