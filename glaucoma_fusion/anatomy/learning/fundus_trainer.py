@@ -71,10 +71,10 @@ def _training_model(network: keras.Model, sources: int, steps: int) -> keras.Mod
     Hospitals draw the line of glaucoma at different places. The biases take that up, and sum to zero, so the network
     alone draws it at their mean.
     """
-    masks, logit, _ = network.outputs
+    masks, evidence, _ = network.outputs
     source = keras.Input((sources,))
     bias = layers.Dense(1, use_bias=False, kernel_initializer="zeros", name="source_bias", dtype="float32")
-    glaucoma = logit + bias(source - 1 / sources)
+    glaucoma = ops.mean(evidence, axis=(1, 2)) + bias(source - 1 / sources)
     ordered = layers.Dense(1, kernel_initializer="ones", bias_initializer=keras.initializers.Constant(-2), name="stage")
     model = keras.Model([network.input, source], [masks[..., :1], masks[..., 1:], glaucoma, ordered(glaucoma)])
     for layer in model.layers:
