@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from glaucoma_fusion.data.manifests import list_sets as list_sets
     from glaucoma_fusion.data.phantom import write_phantoms as write_phantoms
     from glaucoma_fusion.data.sources import load_data as load_data
+    from glaucoma_fusion.ensemble.catalogue import list_models as list_models
+    from glaucoma_fusion.ensemble.settings import Settings as Settings
     from glaucoma_fusion.errors import GfuseError as GfuseError
     from glaucoma_fusion.errors import UsageError as UsageError
     from glaucoma_fusion.evaluation.evaluating import evaluate as evaluate
@@ -25,41 +27,39 @@ if TYPE_CHECKING:
     from glaucoma_fusion.inference.exporting import export as export
     from glaucoma_fusion.inference.prediction import Predictor as Predictor
     from glaucoma_fusion.inference.prediction import predict as predict
-    from glaucoma_fusion.members.catalogue import list_models as list_models
     from glaucoma_fusion.report.page import write_report as write_report
     from glaucoma_fusion.runs.sharing import share as share
     from glaucoma_fusion.study.running import estimate_study as estimate_study
     from glaucoma_fusion.study.running import run_study as run_study
     from glaucoma_fusion.system.cache import clear_cache as clear_cache
-    from glaucoma_fusion.training.fitting import estimate_paper as estimate_paper
-    from glaucoma_fusion.training.fitting import train as train
-    from glaucoma_fusion.training.settings import Settings as Settings
+    from glaucoma_fusion.training.train_run import estimate_paper as estimate_paper
+    from glaucoma_fusion.training.train_run import train as train
 
 _MODULES = {
     "DataSource": "data.data_source",
     "GfuseError": "errors",
     "Predictor": "inference.prediction",
-    "Settings": "training.settings",
+    "Settings": "ensemble.settings",
     "UsageError": "errors",
     "check_data": "audit.checking",
     "check_explanations": "explain.checking",
     "clear_cache": "system.cache",
     "distil": "builders.distillation",
-    "estimate_paper": "training.fitting",
+    "estimate_paper": "training.train_run",
     "estimate_study": "study.running",
     "evaluate": "evaluation.evaluating",
     "explain_images": "explain.explaining",
     "export": "inference.exporting",
     "fuse": "fusion.fusing",
     "get_data": "data.download",
-    "list_models": "members.catalogue",
+    "list_models": "ensemble.catalogue",
     "list_sets": "data.manifests",
     "load_data": "data.sources",
     "measure": "anatomy.measuring",
     "predict": "inference.prediction",
     "run_study": "study.running",
     "share": "runs.sharing",
-    "train": "training.fitting",
+    "train": "training.train_run",
     "train_anatomy": "anatomy.learning.train",
     "write_phantoms": "data.phantom",
     "write_report": "report.page",

@@ -13,13 +13,13 @@ import pytest
 
 from glaucoma_fusion import Predictor, Settings, load_data, train
 from glaucoma_fusion.inference.prediction import GPU_FROM, Request
-from glaucoma_fusion.members.network import Network
 from glaucoma_fusion.metrics.probabilities import softmax
+from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
+from glaucoma_fusion.recipes.schedule import Schedule
+from glaucoma_fusion.recipes.trainer import Batch, Trainer
 from glaucoma_fusion.system.backend import keras
-from glaucoma_fusion.training.descent import Batch, Descent
-from glaucoma_fusion.training.settings import Schedule
 
 TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
 ON_JAX = """
@@ -50,7 +50,7 @@ def pretended_gpu(monkeypatch):
     switches = {}
     for name in ("enable_op_determinism", "enable_tensor_float_32_execution"):
         monkeypatch.setattr(f"tensorflow.config.experimental.{name}", partial(_switch, switches, name))
-    monkeypatch.setitem(sys.modules["glaucoma_fusion.members.network"].CHUNK, "gpu", 5)
+    monkeypatch.setitem(sys.modules["glaucoma_fusion.networks.feature_extractor"].BATCH_SIZE, "gpu", 5)
     return switches
 
 
@@ -76,7 +76,7 @@ def test_tuning_on_a_gpu_gives_the_cpus_probabilities(tuned, other_eyes, tmp_pat
 def test_the_cache_keeps_each_backends_random_weights_apart(monkeypatch):
     def keys():
         backbone = BACKBONES["squeezenet"]
-        return [Network(backbone, resolve(backbone, choice), 2).key for choice in ("none", None)]
+        return [FeatureExtractor(backbone, resolve(backbone, choice), 2).key for choice in ("none", None)]
 
     random, distilled = keys()
     monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
@@ -99,7 +99,7 @@ def test_prediction_looks_for_a_gpu_only_if_each_core_has_many_photographs(monke
 def test_every_step_is_taken_on_the_chosen_device_and_in_its_precision(
     other_eyes, tmp_path, pretended_gpu, monkeypatch, device, precision, dtype
 ):
-    scopes, steps, step = ["none"], set(), Descent.step
+    scopes, steps, step = ["none"], set(), Trainer.step
 
     @contextmanager
     def scope(name):
@@ -107,12 +107,12 @@ def test_every_step_is_taken_on_the_chosen_device_and_in_its_precision(
         yield
         scopes.pop()
 
-    def watched(descent, batch):
-        steps.add((scopes[-1], descent.model.get_layer("scaling").compute_dtype))
-        return step(descent, batch)
+    def watched(trainer, batch):
+        steps.add((scopes[-1], trainer.model.get_layer("scaling").compute_dtype))
+        return step(trainer, batch)
 
     monkeypatch.setattr(keras, "device", scope)
-    monkeypatch.setattr(Descent, "step", watched)
+    monkeypatch.setattr(Trainer, "step", watched)
     monkeypatch.setenv("GFUSE_PRECISION", precision)
     paper = replace(TUNED, recipe="paper", batch_size=2, labelled_share=0.1)
     train(other_eyes, tmp_path / "run", paper, device=device)
@@ -140,10 +140,10 @@ def test_keras_in_padded_batches_answers_as_onnx_does(tuned, other_eyes, pretend
 def test_a_lone_row_is_doubled_and_learned_from_as_it_is():
     sizes = []
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(2, kernel_initializer="zeros", use_bias=False)])
-    descent = Descent(model, lambda rows, _: np.ones((len(rows), 1), np.float32), Schedule(1, 1, 1.0, "sgd", False))
+    trainer = Trainer(model, lambda rows, _: np.ones((len(rows), 1), np.float32), Schedule(1, 1, 1.0, "sgd", False))
     for name in ("train_on_batch", "predict_on_batch"):
         call = getattr(model, name)
         setattr(model, name, lambda x, *rest, call=call, **named: sizes.append(len(x)) or call(x, *rest, **named))
-    descent.step(Batch(np.ones((1, 1), np.float32), np.eye(2, dtype=np.float32)[:1], np.ones(1, np.float32)))
-    assert descent.probabilities(np.arange(1)) == pytest.approx(softmax(np.array([[0.5, -0.5]])), abs=1e-5)
+    trainer.step(Batch(np.ones((1, 1), np.float32), np.eye(2, dtype=np.float32)[:1], np.ones(1, np.float32)))
+    assert trainer.probabilities(np.arange(1)) == pytest.approx(softmax(np.array([[0.5, -0.5]])), abs=1e-5)
     assert sizes == [2, 2]

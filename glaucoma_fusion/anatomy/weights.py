@@ -10,14 +10,29 @@ from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.onnx_runtime import Graph
-from glaucoma_fusion.system.storage import read_json
+from glaucoma_fusion.system.storage import file_digest, read_json
 
 SHIPPED = Path(__file__).with_name("shipped")
 LOCATOR = "locator"
 FORMAT = 1
+DEFAULT_FOLDER = SHIPPED
+SHIPPED_FOLDERS = {"segmenters": SHIPPED}
+OWN = "own"
 
 _loading = Lock()
+
+
+@dataclass(frozen=True)
+class AnatomyPin:
+    """How a run names its anatomy model."""
+
+    name: str  # a key of SHIPPED_FOLDERS, or OWN
+    digest: str
+
+
+SEGMENTERS_PIN = AnatomyPin("segmenters", "bcaf41975a62de05f76e90030e11b40d352043a3")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +43,7 @@ class Segmenter:
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
+class AnatomyModel:
     locator: Network
     segmenters: tuple[Segmenter, ...]
 
@@ -43,15 +58,35 @@ class Weights:
         return tuple(each for each in self.segmenters if each.seen.find(mark) is None) or self.segmenters
 
 
-def load_weights(folder: Path | None = None) -> Weights:
+def load_weights(folder: Path | None = None) -> AnatomyModel:
     """The shipped weights, or those that `gfuse anatomy train` wrote. Loaded once for as long as they stay the same."""
-    folder = Path(folder or SHIPPED)
+    folder = Path(folder or DEFAULT_FOLDER)
     records = [path.with_suffix(".json") for path in segmenter_files(folder)]
     if not records:
         raise GfuseError(f"{folder} holds no segmenter. `gfuse anatomy train --out` writes such a folder")
     files = (locator_file(folder), *records)
     with _loading:
         return _load(files, tuple(path.stat().st_mtime_ns for path in files))
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """All that `load_weights` reads."""
+    networks = segmenter_files(folder)
+    return [locator_file(folder), *networks, *(path.with_suffix(".json") for path in networks)]
+
+
+def pin_of(folder: Path | None = None) -> AnatomyPin:
+    folder = Path(folder or DEFAULT_FOLDER)
+    name = next((name for name, shipped in SHIPPED_FOLDERS.items() if shipped == folder), OWN)
+    return AnatomyPin(name, key_of([file_digest(path) for path in (locator_file(folder), *segmenter_files(folder))]))
+
+
+def pinned_folder(pin: AnatomyPin, own: Path) -> Path:
+    """The folder that holds just this model. `own` is where a run keeps one that does not ship with gfuse."""
+    folder = SHIPPED_FOLDERS.get(pin.name, own)
+    if pin_of(folder).digest != pin.digest:
+        raise GfuseError(f"{folder} does not hold the anatomy model that this run was trained with ({pin.name}).")
+    return folder
 
 
 def segmenter_files(folder: Path) -> list[Path]:
@@ -73,8 +108,8 @@ def load_network(path: Path) -> Network:
 
 
 @cache
-def _load(files: tuple[Path, ...], _versions: tuple[int, ...]) -> Weights:
-    return Weights(load_network(files[0]), tuple(_load_segmenter(record) for record in files[1:]))
+def _load(files: tuple[Path, ...], _versions: tuple[int, ...]) -> AnatomyModel:
+    return AnatomyModel(load_network(files[0]), tuple(_load_segmenter(record) for record in files[1:]))
 
 
 def _load_segmenter(path: Path) -> Segmenter:

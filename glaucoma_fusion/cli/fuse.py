@@ -3,8 +3,17 @@ from typing import Any
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, comma_list, json_option, operating_point_options, print_json
-from glaucoma_fusion.fusion.rule_names import RULES
+from glaucoma_fusion.cli.options import (
+    EXISTING,
+    FOLDER,
+    column_option,
+    comma_list,
+    json_option,
+    operating_point_options,
+    print_json,
+)
+from glaucoma_fusion.data.data_source import DataSource
+from glaucoma_fusion.metrics.rule_names import RULES
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import printable
 
@@ -17,9 +26,10 @@ from glaucoma_fusion.system.wording import printable
     "--out", type=FOLDER, metavar="DIR", help="For the predictions, metrics and report. Otherwise only print."
 )
 @click.option("--healthy", metavar="CLASS", help="The healthy class, if its name does not tell.")
+@column_option
 @operating_point_options
 @json_option
-def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, **options: Any) -> None:
+def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, columns: dict[str, str], **options: Any) -> None:
     """Fuse saved predictions, from runs or other tools.
 
     A CSV file has the columns image, label and p_CLASS for each class, and optionally group and fold.
@@ -27,7 +37,7 @@ def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, **options
     from glaucoma_fusion.fusion.fusing import fuse
     from glaucoma_fusion.report.terminal import results_text
 
-    metrics = fuse(inputs, out, **options)
+    metrics = fuse([DataSource(path, columns) for path in inputs], out, **options)
     for message in metrics["notes"]:
         note(printable(message))
     if as_json:

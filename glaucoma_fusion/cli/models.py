@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
 
     Parameters are counted without the last layer. The licence is that of the first weights.
     """
-    from glaucoma_fusion.members.catalogue import list_models
+    from glaucoma_fusion.ensemble.catalogue import list_models
 
     if as_json:
         print_json([asdict(each) for each in list_models()])

@@ -38,18 +38,21 @@ def _columns(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
     return dict(pairs)
 
 
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    callback=_columns,
+    metavar="ROLE=NAME",
+    help=f"A table's own name for one of: {', '.join(ROLES)}. Repeatable.",
+)
+
+
 def source_options(argument: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Add --column, --images and --name-pattern. Where one is given, the paths in `argument` become DataSources."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @click.option(
-            "--column",
-            "columns",
-            multiple=True,
-            callback=_columns,
-            metavar="ROLE=NAME",
-            help=f"A table's own name for one of: {', '.join(ROLES)}. Repeatable.",
-        )
+        @column_option
         @click.option("--images", type=EXISTING, metavar="DIR", help="Where a table's images are.")
         @click.option("--name-pattern", metavar="REGEX", help=r"Roles in file names, as in '(?P<patient>\d+)_'.")
         @functools.wraps(command)
@@ -57,6 +60,10 @@ def source_options(argument: str) -> Callable[[Callable[..., None]], Callable[..
             if columns or images or name_pattern is not None:
                 source = functools.partial(DataSource, columns=columns, images=images, name_pattern=name_pattern)
                 paths = values[argument]
+                if not paths:
+                    raise click.UsageError(
+                        f"--column, --images and --name-pattern are about --{argument}, so give that too"
+                    )
                 values[argument] = tuple(map(source, paths)) if isinstance(paths, tuple) else source(paths)
             command(**values)
 

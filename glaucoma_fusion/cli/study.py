@@ -2,7 +2,15 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, cluster_option, device_option, json_option, print_json
+from glaucoma_fusion.cli.options import (
+    EXISTING,
+    FOLDER,
+    cluster_option,
+    device_option,
+    json_option,
+    print_json,
+    source_options,
+)
 
 
 @click.command("study")
@@ -13,6 +21,7 @@ from glaucoma_fusion.cli.options import EXISTING, FOLDER, cluster_option, device
 @click.option("--estimate", is_flag=True, help="Train nothing; print what the study would cost.")
 @device_option
 @cluster_option
+@source_options("data")
 @json_option
 def command(
     file: Path,

@@ -1,5 +1,6 @@
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -13,7 +14,8 @@ from glaucoma_fusion.cli.options import (
     print_json,
     source_options,
 )
-from glaucoma_fusion.training.settings import CHOICES, MEMBERS, Settings
+from glaucoma_fusion.ensemble.registry import ENTRIES
+from glaucoma_fusion.ensemble.settings import Settings
 
 
 def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -27,38 +29,34 @@ def _folders(ctx: click.Context, param: click.Parameter, values: tuple[Path, ...
     return tuple(map(str, values)) or None
 
 
-def _choice(name: str, text: str) -> Any:
-    return click.option(f"--{name}", type=click.Choice(CHOICES[name]), default=getattr(Settings, name), help=text)
+def settings_options(command: Any) -> Any:
+    """An option for each field of `Settings` that declares one."""
+    for each in reversed([each for each in fields(Settings) if each.metadata]):
+        flag, choices = each.name.replace("_", "-"), each.metadata["choices"]
+        kind = click.Choice(choices) if choices else (*get_args(each.type), each.type)[0]
+        names = f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"
+        command = click.option(names, type=kind, default=each.default, help=each.metadata["help"])(command)
+    return command
 
 
 @click.command("train")
 @click.argument("data", nargs=-1, required=True, type=EXISTING)
 @click.option("--out", required=True, type=FOLDER, metavar="RUN", help="The run folder. The same command resumes it.")
-@_choice("task", "The labels as they are, glaucoma or not, or normal, early and advanced.")
 @click.option("--classes", callback=comma_list, metavar="A,B", help="Keep only these labels.")
 @click.option("--healthy", metavar="LABEL", help="The healthy label, if its name does not tell.")
 @click.option("--as-healthy", callback=comma_list, metavar="A,B", help="Count these labels as healthy.")
-@click.option("--models", callback=comma_list, metavar="A,B", help=f"Members, of: {', '.join(MEMBERS)}.")
-@_choice("recipe", "Fit a head only, also tune the last block, or tune every layer as published.")
-@click.option("--folds", type=int, default=Settings.folds)
-@_choice("split", "Cross-validate, use the data's own split, or leave one source out at a time.")
-@click.option("--seed", type=int, default=Settings.seed)
+@click.option("--models", callback=comma_list, metavar="A,B", help=f"Members, of: {', '.join(ENTRIES)}.")
 @click.option("--weights", multiple=True, callback=_weights, metavar="NAME=FILE|none", help="A safetensors file.")
-@_choice("rule", "How the members are fused.")
-@_choice("view", "What the networks see; auto goes by the classes.")
-@click.option("--cdr-weight", default=Settings.cdr_weight, help="How far networks learn the measured CDR too.")
-@click.option("--epochs", type=int, help="[default: the recipe's]")
-@click.option("--batch-size", type=int, help="[default: the recipe's]")
-@click.option("--learning-rate", type=float, help="[default: the recipe's]")
-@_choice("optimizer", "For tuned, paper, and networks that learn from scratch.")
-@_choice("activation", "For cnn3 and cnn6.")
-@_choice("augmentation", "For networks that train every layer; auto is mild.")
-@click.option("--labelled-share", default=Settings.labelled_share, help="Keep this share of the training labels.")
 @click.option(
     "--unlabelled", multiple=True, type=EXISTING, callback=_folders, metavar="FOLDER", help="More images for ssgan."
 )
-@click.option("--gan/--no-gan", default=Settings.gan, help="With --no-gan, ssgan learns from the labels alone.")
-@_choice("search", "How dbn is tuned: by gravitational search, or by back-propagation.")
+@click.option(
+    "--anatomy",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="DIR",
+    help="A folder from `gfuse anatomy train`, in place of the shipped anatomy model.",
+)
+@settings_options
 @click.option("--estimate", is_flag=True, help="Train nothing; print the hours that the paper recipe would take.")
 @device_option
 @cluster_option
@@ -73,7 +71,7 @@ def command(
     """
     settings = Settings(**choices)
     from glaucoma_fusion.report.terminal import results_text
-    from glaucoma_fusion.training.fitting import estimate_paper, train
+    from glaucoma_fusion.training.train_run import estimate_paper, train
 
     if estimate:
         hours = {name: seconds / 3600 for name, seconds in estimate_paper(data, settings, device=device).items()}

@@ -1,7 +1,6 @@
 """From the DATA and INPUT arguments of a command to samples."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +21,6 @@ from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import counted, some
 
 OWN_TABLES = ("labels.csv", "labels.xlsx")
-EYE_IN_NAME = re.compile(r"(.+)[ _-](left|right|od|os|l|r)", re.IGNORECASE)
 
 T = TypeVar("T")
 Found = tuple[list[Sample], list[str]]  # samples, and notes on how they were read

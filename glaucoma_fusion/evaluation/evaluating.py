@@ -4,18 +4,19 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from glaucoma_fusion.audit.auditing import audit
 from glaucoma_fusion.data.labels import match_classes
-from glaucoma_fusion.data.samples import Dataset, Sample
+from glaucoma_fusion.data.samples import Dataset, Sample, Task
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.evaluation.overlap import keep_unseen
 from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, write_results
+from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.inference.prediction import Answer, Request
-from glaucoma_fusion.members.names import MEASURERS
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.requirements import Requirement, RequirementCheck, check_requirements, parse_requirements
 from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
@@ -70,8 +71,10 @@ def evaluate(
         opened = open_run(run)
         requirements = parse_requirements([require] if isinstance(require, str) else require, opened.classes)
         labelled = _label(opened, samples, classes, healthy, as_healthy, notes)
-        without = tuple(name for name in opened.record["members"] if labelled.measured and name in MEASURERS)
-        names = [name for name in opened.record["members"] if name not in without]
+        without = tuple(
+            name for name, spec in opened.record.members.items() if labelled.measured and spec.entry.reads_anatomy
+        )
+        names = [name for name in opened.record.members if name not in without]
         if not names:
             raise UsageError("this run only reads the measured CDR, so stages to score it on need masks or labels")
         with connect(cluster) as joined:
@@ -80,7 +83,7 @@ def evaluate(
             answered = keep_unseen(opened, rows, track(request.answers(rows, joined), "evaluating", len(rows)), notes)
         found = audit(Dataset(tuple(answered.facts), opened.classes), list(answered.facts.values()))
         record = {
-            "run": opened.record,
+            "run": opened.record.to_json(),
             "notes": notes,
             "data": {"sources": list(dict.fromkeys(s.source for s in samples)), "images": len(answered.answers)},
             "seen_in_training": len(answered.seen),
@@ -91,7 +94,7 @@ def evaluate(
         metrics = write_results(
             folder,
             _members(names, opened.classes, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
-            fuser=opened.fuser,
+            fuser=Fuser.from_json(opened.fusion),
             details=list(answered.answers),
             statuses={answer.image: answer.status for answer in answered.answers.values()},
             undiagnosed=len(labelled.unstaged),
@@ -119,12 +122,13 @@ def _label(
     as_healthy: Sequence[str] | None,
     notes: list[str],
 ) -> Labelled:
-    settings, present = run.record["settings"], {sample.label for sample in samples if sample.label}
-    as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.get("as_healthy") or ())})
-    trained = settings.get("healthy")
+    settings, present = run.record.settings, {sample.label for sample in samples if sample.label}
+    as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.as_healthy or ())})
+    trained = settings.healthy
     labelled = label(
         count_as_healthy(samples, as_healthy, healthy or (trained if trained in present else None)),
-        lambda rows, stage: match_classes(rows, run.classes, settings["task"], keep, healthy, stage, trained),
+        lambda rows, stage: match_classes(rows, run.classes, cast(Task, settings.task), keep, healthy, stage, trained),
+        run.framing,
     )
     notes += labelled.dataset.notes
     if as_healthy:

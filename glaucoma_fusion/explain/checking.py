@@ -14,8 +14,6 @@ from glaucoma_fusion.explain.explaining import explained_class, networks_of
 from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.subject import Subject, subjects_of
 from glaucoma_fusion.inference.prediction import Predictor
-from glaucoma_fusion.members.head import Head
-from glaucoma_fusion.members.network import NetworkMember
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.wording import counted, printable
@@ -27,7 +25,7 @@ RANDOMISED = 5  # photographs whose maps are made again with shuffled weights, w
 
 @dataclass(frozen=True)
 class Trial:
-    """One map of one photograph. A fall is of the score, in logits, averaged over the blanked shares."""
+    """One map of one photograph. A fall is the drop of the score, in logits, averaged over the blanked shares."""
 
     image: str
     method: str
@@ -65,14 +63,14 @@ class Check:
 
     def text(self) -> str:
         rows: list[tuple[str, ...]] = [
-            ("method", "fall, hottest", "fall, random", "hottest wins", "shuffled |r|", "heat on disc", "disc area")
+            ("method", "drop, top", "drop, random", "top wins", "shuffled |r|", "heat on disc", "disc area")
         ]
         for method, means in self.summary().items():
             cells = zip(means.values(), (".2f", ".2f", ".0%", ".2f", ".0%", ".0%"), strict=True)
             rows.append((method, *("-" if value is None else format(value, style) for value, style in cells)))
         lines = [f"{name:<12}" + "".join(f"{cell:>15}" for cell in cells) for name, *cells in rows]
         images = counted(len({trial.image for trial in self.trials}), "image")
-        return "\n".join([*lines, f"Means over {images}; {self.skipped} skipped. Falls are in logits."])
+        return "\n".join([*lines, f"Means over {images}; {self.skipped} skipped. Drops are in logits."])
 
 
 def check_explanations(
@@ -91,12 +89,12 @@ def check_explanations(
     if not networks:
         raise GfuseError(f"There are no maps to check: {member or 'this run'} reads measurements only.")
     rng = np.random.default_rng(seed)
-    twins = {network: shuffled(network, rng) for network in networks.values()}
+    twins = {network: network.randomised(rng) for network in networks.values()}
     trials: list[Trial] = []
     checked = unreadable = 0
     for case, answer in track(predictor.answers(images), "checking", len(images)):
         target = explained_class(answer, member)
-        subjects = subjects_of(case, networks, predictor.classes.index(target)) if target else []
+        subjects = subjects_of(case, networks, predictor.classes, target) if target else []
         if not target or not subjects:
             note(printable(f"{answer.image} is skipped: {case.refusal or answer.status}"))
             unreadable += answer.failed
@@ -126,14 +124,6 @@ def falls(subject: Subject, heat: np.ndarray, rng: np.random.Generator) -> tuple
     ]
     whole = subject.scores([subject.crop])[0]
     return float(whole - np.mean(scores[0])), float(whole - np.mean(scores[1:]))
-
-
-def shuffled(member: NetworkMember, rng: np.random.Generator) -> NetworkMember:
-    """The member with the entries of every kernel in random order: the same sizes, but nothing learned."""
-    network = member.network
-    tensors = {**(network.weights.tensors() or {}), **(network.learned or {})}
-    tensors = {name: rng.permuted(tensor) if tensor.ndim > 1 else tensor for name, tensor in sorted(tensors.items())}
-    return replace(member, network=replace(network, learned=tensors), head=Head.from_tensors(tensors))
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:

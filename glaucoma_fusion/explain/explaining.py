@@ -14,7 +14,7 @@ from glaucoma_fusion.explain.methods import METHODS, Mapper
 from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.subject import subjects_of
 from glaucoma_fusion.inference.prediction import Answer, Predictor
-from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.interface import Explainable
 from glaucoma_fusion.preprocessing.cases import Case, examine
 from glaucoma_fusion.system.output import adding_to
 from glaucoma_fusion.system.progress import note, track
@@ -100,7 +100,7 @@ def _listed(inputs: Paths) -> list[Path]:
     return [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
 
 
-def networks_of(predictor: Predictor, member: str | None) -> dict[str, NetworkMember]:
+def networks_of(predictor: Predictor, member: str | None) -> dict[str, Explainable]:
     if member is not None and member not in predictor.members:
         raise UsageError(f"--member must be one of {', '.join(predictor.members)}, not {member!r}")
     return {name: network for name, network in predictor.networks.items() if member in (None, name)}
@@ -120,7 +120,7 @@ def _draw(
     networks = {name: each for name, each in networks_of(predictor, member).items() if name in answer.votes}
     maps = None
     if target and networks:
-        subjects = subjects_of(case, networks, predictor.classes.index(target))
+        subjects = subjects_of(case, networks, predictor.classes, target)
         original = case.photo if case.photo.scale == 1 else read_photo(case.sample.path, longest=None)
         heats = {}
         for method in mapper.methods:

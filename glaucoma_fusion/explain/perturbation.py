@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.explain.subject import Subject
-from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.interface import Explainable
 
 # Counts follow from each backbone's stated cost, not a clock, so that a seed gives one picture on a busy machine too.
 BUDGET_MS = 34_000  # of one core, for both methods together
@@ -19,9 +19,9 @@ SAMPLES_PER_SUPERPIXEL = 4
 LIME_BATCH = 64
 
 
-def affordable_samples(networks: Iterable[NetworkMember]) -> int:
+def affordable_samples(networks: Iterable[Explainable]) -> int:
     """How many altered crops each network can score within the budget."""
-    cost = sum(each.network.backbone.cost for each in networks)
+    cost = sum(each.cost for each in networks)
     return min(max(BUDGET_MS // max(cost, 1), FEWEST_SAMPLES), MOST_SAMPLES)
 
 

@@ -6,23 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from glaucoma_fusion.members.network import NetworkMember
+from glaucoma_fusion.members.interface import Explainable
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.preprocessing.views import Frame
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    networks: tuple[NetworkMember, ...]  # all of one view
+    networks: tuple[Explainable, ...]  # all of one view
     crop: np.ndarray  # uint8, as the networks get it
     frame: Frame  # where the crop lies in the photograph
     target: int  # index of the class
+    classes: int
 
     @cached_property
     def contrast(self) -> np.ndarray:
         """Weights for the target's logit less the mean of the others, which never saturates as a probability does."""
-        classes = len(self.networks[0].head.bias)
-        return np.where(np.arange(classes) == self.target, 1, -1 / (classes - 1))
+        return np.where(np.arange(self.classes) == self.target, 1, -1 / (self.classes - 1))
 
     @cached_property
     def mean_colour(self) -> np.ndarray:
@@ -33,7 +33,11 @@ class Subject:
         return np.mean([network.logits(np.asarray(crops)) @ self.contrast for network in self.networks], axis=0)
 
 
-def subjects_of(case: Case, networks: Mapping[str, NetworkMember], target: int) -> list[Subject]:
+def subjects_of(case: Case, networks: Mapping[str, Explainable], classes: Sequence[str], target: str) -> list[Subject]:
     """One for each view that a network answered from."""
     by_view = {view: tuple(each for each in networks.values() if each.view == view) for view in case.crops}
-    return [Subject(group, case.crops[view], case.frames[view], target) for view, group in by_view.items() if group]
+    return [
+        Subject(group, case.crops[view], case.frames[view], classes.index(target), len(classes))
+        for view, group in by_view.items()
+        if group
+    ]

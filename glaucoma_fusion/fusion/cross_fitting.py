@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import Fused, Fuser, Logistic, average, evidence
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable, softmax
+from glaucoma_fusion.metrics.rule_names import RULES
 
 MIN_ROWS = 40  # to fit on; below this the fitted numbers are mostly noise
 MIN_ROWS_PER_CLASS = 4

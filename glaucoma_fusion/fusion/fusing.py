@@ -6,20 +6,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from glaucoma_fusion.data.data_source import Paths, as_sources
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.fusion.joining import join_classes, join_rows
 from glaucoma_fusion.fusion.reading import read_predictions
 from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, compute_results, write_results
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import check_operating_point
 from glaucoma_fusion.metrics.cdr_table import read_cdr
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.subgroups import read_details
 from glaucoma_fusion.report.page import FUSE_FILE, REPORT_FILES, read_optional, write_report
-from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.runs.folder import PREDICTIONS_FILE, is_run, member_folder, read_record
+from glaucoma_fusion.runs.record import RunRecord
 from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result
-from glaucoma_fusion.system.storage import read_json, write_json
+from glaucoma_fusion.system.storage import write_json
 from glaucoma_fusion.system.wording import some
 
 LAYOUT = ResultLayout(
@@ -30,7 +31,7 @@ LAYOUT = ResultLayout(
 
 
 def fuse(
-    inputs: Path | str | Sequence[Path | str],
+    inputs: Paths,
     out: Path | str | None = None,
     *,
     rule: str | None = None,
@@ -41,25 +42,27 @@ def fuse(
 ) -> Metrics:
     """Fuse the members of runs and predictions tables, and return what metrics.json holds. Only `out` is written to."""
     check_operating_point(specificity, prevalence)
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, Path | str) else inputs)]
-    if out is not None and (Path(out) / "run.json").exists():
+    columns = {Path(source): source.columns for source in as_sources(inputs)}
+    paths = [Path(source) for source in as_sources(inputs)]
+    if out is not None and is_run(Path(out)):
         raise GfuseError(f"{out} is a run, whose results would be overwritten. Give --out a new folder.")
-    runs = {path: _read_run(path) for path in paths if path.is_dir()}
+    runs = {path: read_record(path) if is_run(path) else None for path in paths if path.is_dir()}
+    records = [record for record in runs.values() if record]
     files = [file for path in paths for file in (_member_files(path, runs[path]) if path in runs else [path])]
-    members, notes = _read_members(_chosen(_named(files), models), list(runs.values()), healthy)
-    rules = {run["settings"].get("rule", "vote") for run in runs.values()} or {"vote"}
+    members, notes = _read_members(_chosen(_named(files), models), records, healthy, columns)
+    rules = {record.settings.rule for record in records} or {"vote"}
     if rule is None and len(rules) > 1:
         raise UsageError(f"the runs have different rules ({some(sorted(rules))}). Choose one with --rule")
     rule = rule or rules.pop()
     details = next(filter(None, map(read_details, runs)), [])
-    statuses = {image: reason for run in runs.values() for image, reason in run.get("unusable", {}).items()}
+    statuses = {image: reason for record in records for image, reason in record.unusable.items()}
     options: dict[str, Any] = {"specificity": specificity, "prevalence": prevalence, "statuses": statuses}
     options["cdr"] = next(filter(None, map(read_cdr, runs)), None)
     if out is None:
         return compute_results(members, rule=rule, details=details, notes=notes, **options).metrics
     origin = {}
-    if paths == list(runs) and len(runs) == 1:
-        origin = {"run": runs[paths[0]], "audit": read_optional(paths[0] / "audit.json")}
+    if len(paths) == len(records) == 1:
+        origin = {"run": records[0].to_json(), "audit": read_optional(paths[0] / "audit.json")}
     with replacing_result(Path(out), LAYOUT, paths) as folder:
         write_json(folder / FUSE_FILE, origin)
         metrics = write_results(folder, members, rule=rule, details=details, notes=notes, pictures=False, **options)
@@ -67,24 +70,13 @@ def fuse(
     return metrics
 
 
-def _read_run(folder: Path) -> Json:
-    """A run's record. A folder with only members/NAME/predictions.csv will do."""
-    if not (folder / "run.json").is_file():
-        names = sorted(file.parent.name for file in folder.glob("members/*/predictions.csv"))
-        if not names:
-            raise GfuseError(f"{folder} is not a run: it has no members/NAME/predictions.csv. Give runs or CSV files")
-        return {"members": dict.fromkeys(names), "settings": {}}
-    run = read_json(folder / "run.json")
-    shapes = {"members": dict, "settings": dict, "classes": list}
-    if not isinstance(run, dict) or not all(isinstance(run.get(key), shape) for key, shape in shapes.items()):
-        raise GfuseError(f"{folder / 'run.json'} is damaged: it lacks {some(shapes)}")
-    if run["settings"].get("rule", "vote") not in RULES or any(name != Path(name).name for name in run["members"]):
-        raise GfuseError(f"{folder / 'run.json'} is damaged: its rule or a member's name is not valid")
-    return run
-
-
-def _member_files(folder: Path, run: Json) -> list[Path]:
-    return [folder / "members" / name / "predictions.csv" for name in run["members"]]
+def _member_files(folder: Path, record: RunRecord | None) -> list[Path]:
+    """Without a record, a folder with members/NAME/predictions.csv will do."""
+    if record:
+        return [member_folder(folder, name) / PREDICTIONS_FILE for name in record.members]
+    if files := sorted(member_folder(folder, "").glob(f"*/{PREDICTIONS_FILE}")):
+        return files
+    raise GfuseError(f"{folder} is not a run: it has no members/NAME/predictions.csv. Give runs or CSV files")
 
 
 def _named(files: Sequence[Path]) -> dict[str, Path]:
@@ -118,15 +110,15 @@ def _chosen(files: Mapping[str, Path], models: Sequence[str] | None) -> Mapping[
 
 
 def _read_members(
-    files: Mapping[str, Path], runs: Sequence[Json], healthy: str | None
+    files: Mapping[str, Path], runs: Sequence[RunRecord], healthy: str | None, columns: Mapping[Path, Mapping[str, str]]
 ) -> tuple[dict[str, Predictions], list[str]]:
     members, notes = {}, []
     for name, file in files.items():
         if not file.exists() and runs:
             raise GfuseError(f"{file} is missing. Finish the run's training, or choose its other members with --models")
-        members[name], remarks = read_predictions(file)
+        members[name], remarks = read_predictions(file, columns.get(file))
         notes += remarks
-    recorded = next((run["classes"] for run in runs if "classes" in run), None)
+    recorded = runs[0].classes if runs else None
     classes = recorded or next(iter(members.values())).classes
     if healthy or not recorded:
         classes = order_classes(classes, healthy)

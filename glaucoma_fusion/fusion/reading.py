@@ -1,7 +1,7 @@
 """Reading a predictions table, from gfuse or from another tool."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +23,10 @@ ALIASES = {
 ROUNDING = 0.00501  # per class: probabilities may be given to two decimals
 
 
-def read_predictions(path: Path) -> tuple[Predictions, list[str]]:
+def read_predictions(path: Path, columns: Mapping[str, str] | None = None) -> tuple[Predictions, list[str]]:
     """The table with its classes in the columns' order, and what the user should know about how it was read."""
-    table = read_table(path, ("image",), ("label", "prediction", "group", "fold"), ALIASES)
+    chosen = {ALIASES.get(role, role): name for role, name in (columns or {}).items()}
+    table = read_table(path, ("image",), ("label", "prediction", "group", "fold"), ALIASES, chosen=chosen)
     if not table.rows:
         raise GfuseError(f"{path} has no rows")
     labels = _column(table, "label")

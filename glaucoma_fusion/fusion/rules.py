@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable, normalise, softmax
+from glaucoma_fusion.metrics.rule_names import RULES
 
 PROBABILITY_FLOOR = 1e-7  # added before a logarithm, so that a member's exact 0 is not infinite evidence
 

@@ -15,9 +15,9 @@ from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
 from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
-from glaucoma_fusion.fusion.rules import check_operating_point
-from glaucoma_fusion.members.network import CHUNK, NetworkMember
-from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable, softmax
+from glaucoma_fusion.fusion.rules import Fuser, check_operating_point
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
+from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE
 from glaucoma_fusion.preprocessing.cases import Case, examine
 from glaucoma_fusion.runs.folder import open_run
 from glaucoma_fusion.system.cluster import Cluster, connect
@@ -68,28 +68,28 @@ class Predictor:
         self.classes = self.run.classes
         self.use_masks = use_masks
         chosen = choose_device(device)
-        self.members = {name: self.run.member(name, chosen) for name in self.run.record["members"]}
-        self.networks = {name: m for name, m in self.members.items() if isinstance(m, NetworkMember)}
-        self._fuse = partial(self.run.fuser.apply, specificity=specificity, prevalence=prevalence)
+        self.members = {name: self.run.member(name, chosen) for name in self.run.record.members}
+        self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
+        self._fuse = partial(Fuser.from_json(self.run.fusion).apply, specificity=specificity, prevalence=prevalence)
 
     def examine(self, sample: Sample) -> Case:
-        views = {member.view for member in self.members.values()}
+        views = {member.spec.view for member in self.members.values()}
         return examine(sample, self.run.framing, views, use_masks=self.use_masks)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
         cases = in_threads(self.examine, samples)
-        while batch := list(islice(cases, max(CHUNK["gpu"], 4 * cores()))):
+        while batch := list(islice(cases, max(BATCH_SIZE["gpu"], 4 * cores()))):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
     def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
         probabilities = {name: np.full((len(cases), len(self.classes)), np.nan) for name in self.members}
-        unfamiliar = np.zeros(len(cases))  # the networks that say so, less those that do not
+        out_of_distribution = np.zeros(len(cases))  # the networks that say so, less those that do not
         for name, member in self.members.items():
-            if rows := [row for row, case in enumerate(cases) if member.view in case.frames]:
-                features = member.features([cases[row] for row in rows])
-                probabilities[name][rows] = softmax(member.head.logits(features))
-                if name in self.networks and np.isfinite(member.head.familiar):
-                    unfamiliar[rows] += np.where(member.head.unfamiliar(features), 1, -1 + 1e-6)
+            if rows := [row for row, case in enumerate(cases) if member.spec.view in case.frames]:
+                output = member.predict([cases[row] for row in rows])
+                probabilities[name][rows] = output.probabilities
+                if output.out_of_distribution is not None:
+                    out_of_distribution[rows] += np.where(output.out_of_distribution, 1, -1 + 1e-6)
         fused = self._fuse(probabilities)
         for row, case in enumerate(cases):
             index = fused.prediction[row]
@@ -107,7 +107,9 @@ class Predictor:
                 probabilities=self._by_class(fused.probabilities[row]),
                 votes=votes,
                 members={name: self._by_class(p) for name, p in members.items()},
-                flags=self._flags(case, fused.uncertain[row], len(set(votes.values())) > 1, unfamiliar[row] > 0),
+                flags=self._flags(
+                    case, fused.uncertain[row], len(set(votes.values())) > 1, out_of_distribution[row] > 0
+                ),
                 cdr_vertical=cdr.vertical if cdr else None,
                 cdr_area=cdr.area if cdr else None,
                 cupping=cupping_of(cdr.area) if cdr else None,
@@ -117,13 +119,13 @@ class Predictor:
     def _by_class(self, probabilities: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
 
-    def _flags(self, case: Case, uncertain: bool, split: bool, unfamiliar: bool) -> tuple[str, ...]:
+    def _flags(self, case: Case, uncertain: bool, split: bool, out_of_distribution: bool) -> tuple[str, ...]:
         assert case.photo and case.sighting
         raised = {
             "uncertain": uncertain,
             "members disagree": split,
-            "unlike the training images": unfamiliar,
-            "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record["data"]["grey"],
+            "unlike the training images": out_of_distribution,
+            "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record.data.grey,
             str(case.refusal): case.refusal in DISC_FAULTS,
         }
         return (*(flag for flag, is_raised in raised.items() if is_raised), *case.sighting.flags)

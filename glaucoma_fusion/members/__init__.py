@@ -1,1 +1,1 @@
-"""The voters of an ensemble: fit on some rows, give probabilities."""
+"""The voters of an ensemble. Each kind is one file that implements `interface.Member`."""

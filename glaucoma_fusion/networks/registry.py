@@ -16,20 +16,20 @@ def middle_margin(side: int) -> int:
 @dataclass(frozen=True)
 class Backbone:
     name: str
-    module: str  # of this package; holds a function called `name`, from scaled pixels to `Stages`
+    module: str  # full, or within this package; holds a function called `name`, from scaled pixels to `Stages`
     size: int  # side of the input, in pixels
     cost: int  # rough milliseconds of one core for a forward pass; budgets go by it
     parameters: int  # trainable, without the head
-    licence: str | None = None  # of the first weights, as their publisher states it
+    licence: str | None = None  # of the pretrained weights, as their publisher states it
     hub: str | None = None  # repository on huggingface.co
     revision: str = "main"  # where none could be checked; a run records the one that it was given
     scaling: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET  # mean and deviation of RGB in 0..1
-    scratch: bool = False  # no first weights exist: every layer learns, under the published head
+    scratch: bool = False  # no pretrained weights exist: every layer learns, under the published head
     takes_activation: bool = False  # its function also takes one of ACTIVATIONS
 
     @property
     def distilled(self) -> bool:
-        """Whether the package holds its first weights."""
+        """Whether the package holds its pretrained weights."""
         return not (self.hub or self.scratch)
 
 
@@ -61,7 +61,6 @@ BACKBONES = {
                  "timm/mobilenetv2_100.ra_in1k", "5afa12513b048c79b9147a5d210e9bdc50035481"),
         Backbone("cnn3", "small", 32, 2, 8_390_912, scaling=SYMMETRIC, scratch=True, takes_activation=True),
         Backbone("cnn6", "small", 32, 1, 42_936, scaling=SYMMETRIC, scratch=True, takes_activation=True),
-        Backbone("ssgan", "small", 64, 1, 23_584, scaling=SYMMETRIC, scratch=True),
     )
 }
 # fmt: on

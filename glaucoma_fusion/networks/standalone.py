@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.networks.blocks import Formula, Tensor
+from glaucoma_fusion.networks.linear_head import LinearHead
+from glaucoma_fusion.networks.preparation import Standardise
 from glaucoma_fusion.system.backend import keras, layers
 
 
@@ -14,6 +16,12 @@ def dense(x: Tensor, kernel: np.ndarray, bias: np.ndarray, activation: str, name
     x = layer(x)
     layer.set_weights([kernel, bias.ravel()])
     return x
+
+
+def with_head(inputs: Tensor, features: Tensor, head: LinearHead, name: str) -> keras.Model:
+    """The model from `inputs` to the probabilities that `head` gives for `features`."""
+    x = Standardise(head.mean, np.sqrt(head.variance))(features)
+    return keras.Model(inputs, dense(x, head.kernel.T, head.bias, "softmax", "probabilities"), name=name)
 
 
 def in_stock_keras(model: keras.Model) -> keras.Model:

@@ -12,7 +12,9 @@ from glaucoma_fusion.system.backend import keras, layers
 def build_stages(backbone: Backbone, size: int | None = None, activation: str = "relu") -> tuple[Tensor, Stages]:
     """The input and the maps of a new network with random weights."""
     image, scaled = scaled_input(backbone, size or backbone.size)
-    architecture = getattr(import_module(f"{__package__}.{backbone.module}"), backbone.name)
+    architecture = getattr(
+        import_module(backbone.module if "." in backbone.module else f"{__package__}.{backbone.module}"), backbone.name
+    )
     return image, architecture(scaled, activation) if backbone.takes_activation else architecture(scaled)
 
 

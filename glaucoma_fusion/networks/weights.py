@@ -1,6 +1,5 @@
-"""Where a backbone's first weights come from. No Keras."""
+"""Where a backbone's pretrained weights come from. No Keras."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from safetensors.numpy import load_file, save
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.registry import Backbone
-from glaucoma_fusion.system.storage import replacing
+from glaucoma_fusion.system.storage import file_digest, replacing
 
 Tensors = dict[str, np.ndarray]  # named and laid out as PyTorch does it
 
@@ -68,16 +67,11 @@ def from_hub(backbone: Backbone, revision: str) -> Weights:
     return Weights("hub", backbone.hub, Path(path).parent.name, Path(path))
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def read_tensors(path: Path) -> Tensors:
-    target = path.resolve()
-    # The hub's cache names each large file by its SHA-256.
-    if target.parent.name == "blobs" and len(target.name) == 64 and file_digest(target) != target.name:
-        raise GfuseError(f"The download {target} is damaged. Delete it, and it will be downloaded again.")
+    # In the hub's cache, a large file links to its SHA-256, which may link on to a blob that repositories share.
+    link = path.readlink() if path.is_symlink() else path
+    if link.parent.name == "blobs" and len(link.name) == 64 and file_digest(path) != link.name:
+        raise GfuseError(f"The download {path.resolve()} is damaged. Delete it, and it will be downloaded again.")
     try:
         return load_file(path)
     except (SafetensorError, TypeError) as error:

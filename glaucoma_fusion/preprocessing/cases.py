@@ -40,7 +40,7 @@ def examine(sample: Sample, framing: Framing, views: Collection[View] = (), *, u
         masks = given_masks(sample, photo) if use_masks else None
     except GfuseError as error:
         return Case(sample, refusal=str(error))
-    grading = grade(photo, sample.eye, masks=masks)
+    grading = grade(photo, sample.eye, masks=masks, weights=framing.anatomy)
     anatomy = grading.anatomy
     measurements = measure_photo(photo, anatomy)
     sighting = Sighting(

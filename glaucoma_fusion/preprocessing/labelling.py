@@ -36,7 +36,7 @@ def count_as_healthy(samples: Sequence[Sample], names: Sequence[str] | None, hea
     return [replace(sample, label=target) if sample.label in merged else sample for sample in samples]
 
 
-def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
+def label(samples: Sequence[Sample], labeller: Labeller, framing: Framing) -> Labelled:
     """Call `labeller`, and give it a CDR stage for just those samples for which it asks."""
     asked: list[Sample] = []
 
@@ -48,9 +48,7 @@ def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
     if not asked:
         return Labelled(dataset, {})
     cdr, unreadable = {}, {}
-    for sample, record in track(
-        zip(asked, examine_each(asked, Framing(), ["disc"]), strict=True), "staging", len(asked)
-    ):
+    for sample, record in track(zip(asked, examine_each(asked, framing, ["disc"]), strict=True), "staging", len(asked)):
         if isinstance(record, str):
             unreadable[sample.image] = record
         elif sample.disc_mask:
@@ -64,7 +62,7 @@ def label(samples: Sequence[Sample], labeller: Labeller) -> Labelled:
     if measured := sum(sample.image in cdr and not sample.disc_mask for sample in asked):
         notes.append(
             f"The stages of {counted(measured, 'image')} without masks are model-labelled: they come from gfuse's own "
-            "measurement of the CDR. The members clinical and dbn would read the same CDR, and are left out."
+            "measurement of the CDR. Members that would read the same CDR, such as clinical, are left out."
         )
     if discless := unstaged - unreadable.keys():
         names = ", ".join(sorted(discless))

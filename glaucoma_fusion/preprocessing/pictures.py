@@ -5,19 +5,17 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
+from glaucoma_fusion.anatomy.weights import pin_of
 from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
-from glaucoma_fusion.networks.weights import file_digest
 from glaucoma_fusion.preprocessing.cases import examine
 from glaucoma_fusion.preprocessing.views import CROP_SIDE, Frame, Framing, Sighting, View
-from glaucoma_fusion.system.cache import Cache, key_of
+from glaucoma_fusion.system.cache import Cache, code_version, key_of
 from glaucoma_fusion.system.cluster import Cluster
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import in_threads
@@ -31,19 +29,6 @@ class Record:
     digest: str
     facts: ImageFacts
     sighting: Sighting
-
-
-@cache
-def examiner_version() -> str:
-    """Changes with the code and the weights that examine a photograph."""
-    package = Path(__file__).parents[1]
-    files = [
-        path
-        for folder in ("anatomy", "audit", "data")
-        for path in (package / folder).rglob("*.*")
-        if path.suffix != ".pyc"
-    ]
-    return key_of([file_digest(path) for path in sorted([*files, package / "preprocessing" / "views.py"])])
 
 
 class Pictures:
@@ -98,7 +83,10 @@ def _listed(samples: Sequence[Sample], framing: Framing, views: Collection[View]
 
 
 def _records(samples: Sequence[Sample], framing: Framing, views: Collection[View]) -> Iterator[Record | str]:
-    store, version = Cache(), examiner_version()
+    store, version = (
+        Cache(),
+        (code_version("data", "anatomy", "audit", "preprocessing"), pin_of(framing.anatomy).digest),
+    )
 
     def record_of(sample: Sample) -> Record | str:
         try:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.analysis import Anatomy
 
 View = Literal["disc", "field"]
+VIEWS = get_args(View)
 
 CROP_SIDE = 300  # pixels; each network shrinks this to its own input
 DISC_SCALE = 1.5  # side of a disc crop, in disc diameters
@@ -69,6 +71,7 @@ class Framing:
     even_colour: bool = True
     screened: bool = True  # False if the training pictures were themselves not taken for fundus photographs
     kinds: tuple[str, ...] = ("field", "crop")  # those that the whole-field members learned from
+    anatomy: Path | None = None  # the folder of the anatomy model; None for the default one
 
     def frames(self, anatomy: Anatomy) -> dict[View, Frame]:
         square, disc = anatomy.field.square, anatomy.disc

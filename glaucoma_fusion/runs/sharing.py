@@ -1,13 +1,13 @@
 """A copy of a run that holds only what was learned."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.runs.folder import MODEL_FILE, open_run
+from glaucoma_fusion.runs.folder import FUSION_FILE, open_run, write_record
 from glaucoma_fusion.runs.seen import SEEN_FILE
 from glaucoma_fusion.system.output import ResultLayout, replacing_result
-from glaucoma_fusion.system.storage import write_json
 
 
 def share(run: Path | str, out: Path | str) -> Path:
@@ -15,11 +15,10 @@ def share(run: Path | str, out: Path | str) -> Path:
     opened, out = open_run(run), Path(out)
     if any(out.glob("[!.]*")):  # a model that was handed out is never replaced
         raise GfuseError(f"{out} exists already. Give --out a new or empty folder.")
-    models = [Path("members", name, MODEL_FILE) for name in opened.record["members"]]
     with replacing_result(out, ResultLayout("share"), [run]) as folder:
-        for file in (*models, *map(Path, ("fusion.json", "metrics.json", SEEN_FILE))):
+        for file in (*opened.model_files(opened.record.members), *map(Path, (FUSION_FILE, "metrics.json", SEEN_FILE))):
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(opened.folder / file, folder / file)
         # Notes and the list of unusable images name files.
-        write_json(folder / "run.json", {**opened.record, "notes": [], "unusable": {}})
+        write_record(folder, replace(opened.record, notes=(), unusable={}))
     return out

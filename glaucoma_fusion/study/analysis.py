@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def analyse(study: Study, grid: Grid, work: Work) -> dict[str, Any]:
         "classes": list(plan.classes),
         "images": len(plan.folds),
         "patients": len(np.unique(work.patients)),
-        "sources": [path.resolve().name for path in study.data],
+        "sources": [Path(path).resolve().name for path in study.data],
         "split": plan.settings.split,
         "folds": len(np.unique(plan.folds[plan.folds >= 0])),
         "scored_folds": len(folds),

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
+from glaucoma_fusion.data.data_source import DataSource
+from glaucoma_fusion.ensemble.registry import ENTRIES
+from glaucoma_fusion.ensemble.settings import CHOICES, Settings
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.metrics.titles import METRICS
-from glaucoma_fusion.networks.registry import BACKBONES
-from glaucoma_fusion.training.settings import CHOICES, MEMBERS, Settings
 
 COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "false_negative_rate", "auc")
 TITLES = {"loss": "Loss", **{name: METRICS[name] for name in COMPARED}}
 LOWER_IS_BETTER = ("loss", "false_negative_rate")
 MODELS = "models"
 # Cells are compared in pairs on the same rows, so whatever decides the rows, labels or folds cannot be an axis.
-SHARED = ("task", "classes", "healthy", "as_healthy", "folds", "split", "seed", "weights", "unlabelled")
+SHARED = ("task", "classes", "healthy", "as_healthy", "folds", "split", "seed", "weights", "unlabelled", "anatomy")
 FITTED_RULES = ("weighted", "stack")
 KEYS: dict[str, Any] = {
     "title": str,
@@ -39,7 +40,7 @@ KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or f
 class Study:
     title: str
     claim: str
-    data: tuple[Path, ...]
+    data: tuple[Path | DataSource, ...]
     repeats: int
     scored_folds: int | None  # the first so many of each repeat's folds; None: all
     metric: str  # ranks the cells, and is tested
@@ -49,7 +50,7 @@ class Study:
     baseline: Mapping[str, Any]  # a value for `models` or for some axes
 
 
-def read_study(file: Path | str, overrides: Iterable[str] = (), data: Sequence[Path | str] = ()) -> Study:
+def read_study(file: Path | str, overrides: Iterable[str] = (), data: Sequence[Path | str | DataSource] = ()) -> Study:
     """`overrides` are KEY=VALUE, as in the file. Paths in the file are relative to it."""
     file = Path(file)
     try:
@@ -73,7 +74,7 @@ def read_study(file: Path | str, overrides: Iterable[str] = (), data: Sequence[P
     return Study(
         top.get("title", file.stem),
         top.get("claim", ""),
-        tuple(map(Path, data or top.get("data", ()))),
+        tuple(each if isinstance(each, DataSource) else Path(each) for each in data or top.get("data", ())),
         top.get("repeats", 1),
         top.get("scored_folds"),
         top.get("metric", "accuracy"),
@@ -97,7 +98,10 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
             return {key: item if item == "none" else anchored(item) for key, item in value.items()}
         return str(folder / Path(value).expanduser()) if isinstance(value, str) else value
 
-    for holder, key in ((table, "data"), (table.get("settings"), "weights"), (table.get("settings"), "unlabelled")):
+    for holder, key in (
+        (table, "data"),
+        *((table.get("settings"), key) for key in ("weights", "unlabelled", "anatomy")),
+    ):
         if isinstance(holder, dict) and key in holder:
             holder[key] = anchored(holder[key])
 
@@ -171,14 +175,14 @@ def _check_places(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ...
 
 
 def _check_choices(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ...]]) -> None:
-    allowed = {**CHOICES, "rule": tuple(rule for rule in CHOICES["rule"] if rule not in FITTED_RULES), MODELS: MEMBERS}
+    allowed = {**CHOICES, "rule": tuple(rule for rule in CHOICES["rule"] if rule not in FITTED_RULES), MODELS: ENTRIES}
     for key, choices in allowed.items():
         if key in settings:
             _check_among(f"settings.{key}", settings[key], choices)
         for value in axes.get(key, ()):
             _check_among(f"grid.{key}", value, choices)
     for name in settings.get("weights", ()):
-        _check_among("settings.weights", name, BACKBONES)
+        _check_among("settings.weights", name, [entry.name for entry in ENTRIES.values() if entry.backbone])
 
 
 def _models(singles: Sequence[str], ensembles: Sequence[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
@@ -186,7 +190,7 @@ def _models(singles: Sequence[str], ensembles: Sequence[tuple[str, ...]]) -> dic
         if len(members) < 2:
             raise UsageError('ensembles takes lists of two members or more, such as [["resnet50", "clinical"]]')
         for name in members:
-            _check_among("ensembles", name, MEMBERS)
+            _check_among("ensembles", name, ENTRIES)
     if not singles and not ensembles:
         raise UsageError('the study names no member. List them under [grid], as in models = ["resnet50"]')
     return {"+".join(members): members for members in (*((name,) for name in singles), *ensembles)}

@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
+from glaucoma_fusion.ensemble.registry import ENTRIES, heeds
+from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.study.config import MODELS, Study, spelled
-from glaucoma_fusion.training.settings import Settings, bears_on, trains_every_layer
 
 DEFAULTS = {each.name: each.default for each in fields(Settings)}
 
@@ -60,7 +61,8 @@ def lay_out(study: Study) -> Grid:
     idle = [
         key
         for key in (*study.axes, *study.settings)
-        if key != "rule" and not any(heeds(key, training.member, vars(each)) for training, each in trainings.items())
+        if key != "rule"
+        and not any(has_effect(key, training.member, vars(each)) for training, each in trainings.items())
     ]
     return Grid(
         list(by_name.values()),
@@ -70,31 +72,32 @@ def lay_out(study: Study) -> Grid:
     )
 
 
-def heeds(key: str, member: str, chosen: Mapping[str, Any]) -> bool:
+def has_effect(key: str, member: str, chosen: Mapping[str, Any]) -> bool:
     """Whether the setting `key` changes what `member` learns, given the others."""
-    if key == "rule" or (key == "unlabelled" and not chosen.get("gan", True)):
+    entry = ENTRIES[member]
+    if key == "rule" or not chosen.get(entry.requires.get(key, ""), True):
         return False
-    return bears_on(key, member, chosen.get("recipe", Settings.recipe))
+    return heeds(key, entry, chosen.get("recipe", Settings.recipe))
 
 
 def _cell(study: Study, point: Mapping[str, Any]) -> Cell:
     chosen, members = {**study.settings, **point}, study.models[point[MODELS]]
     values = {MODELS: point[MODELS]}
     for key in study.axes:
-        matters = len(members) > 1 if key == "rule" else any(heeds(key, member, chosen) for member in members)
+        matters = len(members) > 1 if key == "rule" else any(has_effect(key, member, chosen) for member in members)
         values[key] = point[key] if matters else None
     name = _name({key: value for key, value in values.items() if key == MODELS or len(study.axes[key]) > 1})
     return Cell(name, values, [_part(study, member, chosen) for member in members], chosen.get("rule", Settings.rule))
 
 
 def _part(study: Study, member: str, chosen: Mapping[str, Any]) -> Part:
-    choices = {key: chosen[key] for key in study.axes if heeds(key, member, chosen)}
+    choices = {key: chosen[key] for key in study.axes if has_effect(key, member, chosen)}
     early = None
     if "epochs" in choices:
         _settings(study, Training(member, tuple(choices.items())))  # checks a count that is never trained for
         # At a constant rate, a shorter training is the start of the longest. A rate that decays depends on the count.
         longest = max(study.axes["epochs"])
-        if trains_every_layer(member, chosen.get("recipe", Settings.recipe)) and choices["epochs"] < longest:
+        if ENTRIES[member].trains_every_layer(chosen.get("recipe", Settings.recipe)) and choices["epochs"] < longest:
             early, choices["epochs"] = choices["epochs"], longest
     return Part(Training(member, tuple(choices.items())), early)
 
@@ -103,7 +106,9 @@ def _settings(study: Study, training: Training) -> Settings:
     chosen = {**{key: values[0] for key, values in study.axes.items()}, **study.settings, **dict(training.choices)}
     # A member that ignores the recipe or the view still takes them, and so shares its plan with the others.
     kept = {
-        key: value for key, value in chosen.items() if key in ("recipe", "view") or heeds(key, training.member, chosen)
+        key: value
+        for key, value in chosen.items()
+        if key in ("recipe", "view") or has_effect(key, training.member, chosen)
     }
     kept["weights"] = {name: choice for name, choice in chosen.get("weights", {}).items() if name == training.member}
     try:

@@ -4,33 +4,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.errors import UsageError
+from glaucoma_fusion.members.interface import MemberSpec
+from glaucoma_fusion.recipes.jobs import Job
+from glaucoma_fusion.runs.record import RunRecord, spec_json
 from glaucoma_fusion.study.config import SHARED, Study
-from glaucoma_fusion.study.grid import DEFAULTS, Grid, Training, heeds
+from glaucoma_fusion.study.grid import DEFAULTS, Grid, Training, has_effect
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.cluster import Cluster
 from glaucoma_fusion.system.progress import note
-from glaucoma_fusion.training.crew import Task
-from glaucoma_fusion.training.jobs import Job
-from glaucoma_fusion.training.plan import Plan, make_plan
-from glaucoma_fusion.training.record import describe
-from glaucoma_fusion.training.roster import Seat
-from glaucoma_fusion.training.settings import Settings
+from glaucoma_fusion.training.execution.executor import PlannedJob
+from glaucoma_fusion.training.planning.description import describe
+from glaucoma_fusion.training.planning.plan import Plan, make_plan
 
-# The seat, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
-RESOLVED = ("models", "weights", "view", "unlabelled", "epochs", "batch_size", "learning_rate")
-RECIPES_VERSION = 2  # raise it when a learner or a default changes, so that a study does not mix old jobs with new
+# The spec, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
+RESOLVED = ("models", "weights", "view", "unlabelled", "anatomy", "epochs", "batch_size", "learning_rate")
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    tasks: Mapping[tuple[Training, int], Sequence[Task]]  # by training and repeat
+    tasks: Mapping[tuple[Training, int], Sequence[PlannedJob]]  # by training and repeat
     first: Plan  # the rows, labels and groups are the same in every plan
-    record: Mapping[str, Any]  # what run.json would say of it
+    record: RunRecord  # what run.json would say of it
     folds: Sequence[np.ndarray]  # per repeat: each row's fold, or -1 where it is not scored
     patients: np.ndarray  # each row's group, numbered
     notes: Sequence[str]
@@ -40,7 +39,7 @@ def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster
     """The data is planned once per repeat, recipe and view. Cells share that plan's pictures."""
     if not study.data:
         raise UsageError('the study names no data. Add data = ["FOLDER"] to the file, or give --data')
-    if missing := [path for path in study.data if not path.exists()]:
+    if missing := [path for path in study.data if not Path(path).exists()]:
         raise UsageError(f"the study's data is not at {missing[0]}. Put it there, or give --data")
     sharing: dict[tuple[str, str], dict[Training, Settings]] = {}
     for training, settings in grid.trainings.items():
@@ -54,8 +53,8 @@ def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster
             plans.append((plan, record))
             notes += [*plan.notes, *plan.audit.warnings]
             for training, settings in trainings.items():
-                outside = plan.outside if settings.unlabelled else None
-                own = replace(plan, settings=replace(settings, seed=plan.settings.seed), outside=outside)
+                unlabelled = plan.unlabelled if settings.unlabelled else None
+                own = replace(plan, settings=replace(settings, seed=plan.settings.seed), unlabelled=unlabelled)
                 tasks[training, repeat] = _tasks(out, own, training, scored, record)
         folds.append(np.where(np.isin(plan.folds, scored), plan.folds, -1))
     first, record = plans[0]
@@ -82,28 +81,26 @@ def _scored(plan: Plan, count: int | None) -> list[int]:
     return folds[:count]
 
 
-def _tasks(out: Path, plan: Plan, training: Training, scored: Sequence[int], record: Mapping[str, Any]) -> list[Task]:
-    seats = [seat for seat in plan.seats if seat.kind == training.member]
-    if not seats:
+def _tasks(out: Path, plan: Plan, training: Training, scored: Sequence[int], record: RunRecord) -> list[PlannedJob]:
+    specs = [spec for spec in plan.specs if spec.entry.name == training.member]
+    if not specs:
         raise UsageError(f"without masks, {training.member} would read the CDR that its labels come from. Leave it out")
     tasks = []
-    for seat in seats:
-        jobs = plan.jobs(seat)
-        folder = out / "trainings" / f"{seat.name}-{_key(plan, seat, jobs, record)}"
-        tasks += [Task(folder, plan, seat, job) for job in jobs if job.fold in scored]
+    for spec in specs:
+        jobs = plan.jobs(spec)
+        folder = out / "trainings" / f"{spec.name}-{_key(plan, spec, jobs, record)}"
+        tasks += [PlannedJob(folder, plan, spec, job) for job in jobs if job.fold in scored]
     return tasks
 
 
-def _key(plan: Plan, seat: Seat, jobs: Sequence[Job], record: Mapping[str, Any]) -> str:
+def _key(plan: Plan, spec: MemberSpec, jobs: Sequence[Job], record: RunRecord) -> str:
     chosen = vars(plan.settings)
     changed = {
         key: value
         for key, value in chosen.items()
-        if key not in RESOLVED and value != DEFAULTS[key] and heeds(key, seat.kind, chosen)
+        if key not in RESOLVED and value != DEFAULTS[key] and has_effect(key, spec.entry.name, chosen)
     }
-    schedule = plan.schedule_of(seat) if heeds("epochs", seat.kind, chosen) else None
     rows = [(job.rows.tolist(), job.held_out.tolist()) for job in jobs]
-    unlabelled = plan.outside and record["members"][seat.name].get("unlabelled")
-    return key_of(RECIPES_VERSION, changed, seat.to_json(), schedule, record["data"]["fingerprint"], rows, unlabelled)[
-        :16
-    ]
+    member = spec_json(spec), plan.member(spec).details(plan.data)
+    environment = record.code, record.backend, record.anatomy
+    return key_of(environment, changed, member, record.data.fingerprint, rows)[:16]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from glaucoma_fusion.study.sheets import repeats_csv, summary_csv, tests_csv
 from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.output import check_free, check_replaceable, claim, has_keys, update_files, written_by_gfuse
 from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.resuming import Identity, check_resumable
 from glaucoma_fusion.system.storage import json_text, read_json, write_json
-from glaucoma_fusion.training.crew import Task, carry_out
-from glaucoma_fusion.training.results import finished
+from glaucoma_fusion.training.execution.executor import PlannedJob, run_jobs
+from glaucoma_fusion.training.execution.job_results import finished
 
 MARKER = "study.json"
 RENDERERS: dict[str, Callable[[dict[str, Any]], str]] = {
@@ -62,7 +64,7 @@ def run_study(
                 note(message)
             _train(work, pending, joined)
             results = analyse(study, grid, work)
-            results |= {"settings": identity["settings"], "versions": work.record["versions"]}
+            results |= {"settings": identity["settings"], "versions": work.record.versions}
             update_files(out, {name: text(results) for name, text in RENDERERS.items()}, is_ours)
     return results
 
@@ -89,19 +91,19 @@ def estimate_study(
     return count_cost(grid, work, pending, timed=cluster is None)
 
 
-def _pending(work: Work) -> list[Task]:
+def _pending(work: Work) -> list[PlannedJob]:
     """Each job once, though two values on an axis may resolve to the same training."""
     tasks = {(task.folder, task.job.fold): task for tasks in work.tasks.values() for task in tasks}
     return [task for task in tasks.values() if finished(task.folder, task.job) is None]
 
 
-def _train(work: Work, pending: Sequence[Task], cluster: Cluster | None) -> None:
+def _train(work: Work, pending: Sequence[PlannedJob], cluster: Cluster | None) -> None:
     names = {
         task: f"{training.name}, repeat {repeat}" for (training, repeat), tasks in work.tasks.items() for task in tasks
     }
     done = 0
     try:
-        for done, task in enumerate(carry_out(pending, cluster), 1):
+        for done, task in enumerate(run_jobs(pending, cluster), 1):
             note(f"Job {done} of {len(pending)} is saved: {names[task]}")
     except GfuseError as error:
         place = "" if cluster else f" at {names[pending[done]]}"
@@ -115,8 +117,10 @@ def _identity(study: Study, work: Work | None = None) -> dict[str, Any]:
         settings["weights"] = {name: Path(choice).name for name, choice in settings["weights"].items()}
     if "unlabelled" in settings:
         settings["unlabelled"] = [Path(folder).resolve().name for folder in settings["unlabelled"]]
+    if "anatomy" in settings:
+        settings["anatomy"] = Path(settings["anatomy"]).resolve().name
     identity = {"title": study.title, "settings": settings, "axes": list(study.axes)}
-    return {**identity, "data": work.record["data"]} if work else identity
+    return {**identity, "data": asdict(work.record.data)} if work else identity
 
 
 def _check_same_study(out: Path, now: Mapping[str, Any]) -> None:
@@ -125,19 +129,17 @@ def _check_same_study(out: Path, now: Mapping[str, Any]) -> None:
         return
     was = read_json(out / MARKER)
     try:
-        changes = [f"its title is {was['title']!r}"] * (was["title"] != now["title"])
-        fixed = (was["settings"].keys() | now["settings"].keys()) - {*was["axes"], *now["axes"], "weights"}
-        changes += [
-            f"{key} was {was['settings'].get(key, 'not set')}, and is now {now['settings'].get(key, 'not set')}"
-            for key in sorted(fixed)
-            if was["settings"].get(key) != now["settings"].get(key)
-        ]
-        data = now.get("data", was["data"])
-        if not changes and data["fingerprint"] != was["data"]["fingerprint"]:
-            changes.append("the images or their labels have changed")
-        if not changes and data["frames"] != was["data"]["frames"]:
-            changes.append("it was begun with another machine or version of gfuse, which cropped differently")
+        fixed = sorted((was["settings"].keys() | now["settings"].keys()) - {*was["axes"], *now["axes"], "weights"})
+        identities = [_comparable(each, fixed) for each in (was, now)]
     except (AttributeError, KeyError, TypeError) as error:
         raise GfuseError(f"{out / MARKER} is damaged, or is not gfuse's. Give --out a new folder.") from error
-    if changes:
-        raise GfuseError(f"{out} holds another study: {'; '.join(changes)}. Give --out a new folder.")
+    check_resumable(out, "study", *identities)
+
+
+def _comparable(study: Mapping[str, Any], fixed: Sequence[str]) -> Identity:
+    words = {
+        "fingerprint": "the images or their labels have changed",
+        "frames": "it was begun with another machine or version of gfuse, which cropped differently",
+    }
+    digests = {text: study["data"][key] for key, text in words.items() if "data" in study}
+    return Identity({"its title": study["title"], **{key: study["settings"].get(key) for key in fixed}}, digests)

@@ -11,7 +11,7 @@ from glaucoma_fusion.metrics.scores import Outcomes, Scores, score
 from glaucoma_fusion.study.config import COMPARED
 from glaucoma_fusion.study.grid import Cell
 from glaucoma_fusion.study.planning import Work
-from glaucoma_fusion.training.results import finished
+from glaucoma_fusion.training.execution.job_results import finished
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _trial(work: Work, cell: Cell, repeat: int) -> Trial:
             answers, share = result["probabilities"], 1.0
             if part.epochs and answers:
                 answers, share = result["by_epoch"][part.epochs - 1], part.epochs / len(result["by_epoch"])
-            probabilities = members.setdefault(task.seat.name, np.full((len(truth), len(classes)), np.nan))
+            probabilities = members.setdefault(task.spec.name, np.full((len(truth), len(classes)), np.nan))
             probabilities[task.job.held_out] = np.reshape(answers, (-1, len(classes)))
             seconds += share * result["history"]["seconds"]
     fused = Fuser(cell.rule, classes, tuple(members)).apply(members)

@@ -37,7 +37,7 @@ if keras.backend.backend() == "jax":
     os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
     jax.config.update("jax_default_matmul_precision", "highest")
 
-__all__ = ["building", "gpus", "keras", "layers", "never_alone", "ops"]
+__all__ = ["building", "gpus", "keras", "layers", "ops", "pad_single_batch"]
 
 
 @contextmanager
@@ -58,7 +58,7 @@ def building(device: str, policy: str = "float32") -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def never_alone(batch: Any) -> Any:
+def pad_single_batch(batch: Any) -> Any:
     """Arrays of one row get it twice, which changes no mean.
 
     For a batch of one, TensorFlow asks oneDNN for a layout whose only kernel without AVX-512 is 100 times slower.

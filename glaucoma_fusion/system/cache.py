@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -38,6 +39,14 @@ def limit_bytes() -> int:
 
 def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:40]
+
+
+@cache
+def code_version(*packages: str) -> str:
+    """A digest of these sub-packages' source. Whatever is kept or resumed is keyed by the code that computed it."""
+    root = Path(__file__).parents[1]
+    files = sorted(path for package in packages for path in (root / package).rglob("*.py"))
+    return key_of([hashlib.sha256(path.read_bytes()).hexdigest() for path in files])
 
 
 def _entries() -> Iterator[tuple[float, int, Path]]:

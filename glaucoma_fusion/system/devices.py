@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import read_json
 
 Device = Literal["cpu", "gpu"]
 DEVICES = ("auto", "cpu", "gpu")
@@ -24,6 +26,10 @@ def choose_device(choice: str) -> Device:
 
     if not gpus():
         if choice == "auto":
+            note(
+                "This machine has an NVIDIA driver, but Keras sees no GPU, so the CPU is used. "
+                "Check the driver, and install gfuse with its `gpu` extra; --device cpu silences this."
+            )
             return "cpu"
         raise GfuseError("--device gpu: Keras sees no GPU. Check the driver, and install gfuse with its `gpu` extra.")
     return "gpu"
@@ -41,3 +47,9 @@ def cpu_has_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 natively, as Linux reports it. Emulation is slower than float32."""
     info = Path("/proc/cpuinfo")
     return info.is_file() and "avx512_bf16" in info.read_text()
+
+
+def backend_name() -> str:
+    """The backend that Keras would choose, without the seconds that importing it takes."""
+    file = Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser() / "keras.json"
+    return os.environ.get("KERAS_BACKEND") or (read_json(file) if file.is_file() else {}).get("backend", "tensorflow")

@@ -9,7 +9,6 @@
 A hidden record lists the digest of each file that gfuse wrote, so a file that someone has edited since is theirs.
 """
 
-import hashlib
 import os
 import re
 import shutil
@@ -24,7 +23,7 @@ from filelock import FileLock, Timeout
 
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.system.progress import note
-from glaucoma_fusion.system.storage import PARTIAL_PREFIX, read_json, write_json, write_text
+from glaucoma_fusion.system.storage import PARTIAL_PREFIX, file_digest, read_json, write_json, write_text
 
 RECORD_FILE = ".gfuse-output.json"
 LOCK_FILE = ".gfuse-lock"
@@ -111,7 +110,7 @@ def written_by_gfuse(folder: Path, recognise: Callable[[Path], bool]) -> Callabl
 
     def is_ours(path: Path) -> bool:
         name = path.relative_to(folder).as_posix()
-        return path.is_file() and (_digest(path) == digests[name] if name in digests else recognise(path))
+        return path.is_file() and (file_digest(path) == digests[name] if name in digests else recognise(path))
 
     return is_ours
 
@@ -157,7 +156,7 @@ def _earlier_result(folder: Path, layout: ResultLayout, inputs: list[Path]) -> l
 def _swap(folder: Path, earlier: Iterable[str], command: str | None, kept: Mapping[str, str]) -> None:
     """Move the `earlier` files out and the new ones in. The record moves last, and until then `_tidy` undoes all."""
     new, earlier = folder / NEW_FOLDER, set(earlier)
-    digests = {name: _digest(new / name) for name in _file_names(new) if name != RECORD_FILE}
+    digests = {name: file_digest(new / name) for name in _file_names(new) if name != RECORD_FILE}
     check_replaceable((folder / name for name in digests.keys() - earlier), (), lambda path: False)
     write_json(new / RECORD_FILE, {"command": command, "files": {**kept, **digests}, "newest": list(digests)})
     (folder / EARLIER_FOLDER).mkdir()
@@ -240,8 +239,3 @@ def _move(names: Iterable[str], source: Path, target: Path) -> None:
     for name in names:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         (source / name).replace(target / name)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk leaves the old version or the new one, never half of either."""
 
+import hashlib
 import json
 import uuid
 from collections.abc import Iterator
@@ -42,3 +43,8 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise GfuseError(f"{path} is damaged: {error}") from error
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

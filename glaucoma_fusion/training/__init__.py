@@ -1,1 +1,1 @@
-"""From data to a run folder: settings, member × fold jobs, resuming."""
+"""From data to a run folder: planning, then execution."""

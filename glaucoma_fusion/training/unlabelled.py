@@ -7,7 +7,7 @@ import numpy as np
 
 from glaucoma_fusion.data.fingerprints import MAX_DISTANCE, FingerprintIndex
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.data.sources import EYE_IN_NAME
+from glaucoma_fusion.data.values import patient_key
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.preprocessing.pictures import Pictures
 from glaucoma_fusion.preprocessing.views import View
@@ -69,6 +69,4 @@ def _marks(sample: Sample) -> Iterator[Hashable]:
     """Ids are compared across sources: a chance match only costs an unlabelled image."""
     yield "file", sample.path.resolve()
     if sample.patient:
-        yield "patient", sample.patient.removeprefix(f"{sample.source}/")
-    if match := EYE_IN_NAME.fullmatch(sample.path.stem):
-        yield "patient", match[1]
+        yield "patient", patient_key(sample.patient)

@@ -6,7 +6,7 @@ import pytest
 from glaucoma_fusion.anatomy import segmenter
 from glaucoma_fusion.anatomy.analysis import analyse
 from glaucoma_fusion.anatomy.learning import locator_views, published, scenes, segmenter_views, self_training
-from glaucoma_fusion.anatomy.learning.fitting import overlap_loss
+from glaucoma_fusion.anatomy.learning.optimisation import overlap_loss
 from glaucoma_fusion.anatomy.locator import Disc, read_maps
 from glaucoma_fusion.anatomy.scoring import dice
 from glaucoma_fusion.anatomy.weights import load_weights

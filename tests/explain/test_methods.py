@@ -12,8 +12,9 @@ from glaucoma_fusion.explain.methods import Mapper, placed
 from glaucoma_fusion.explain.overlay import colours
 from glaucoma_fusion.explain.subject import Subject, subjects_of
 from glaucoma_fusion.inference.prediction import Predictor
-from glaucoma_fusion.members.head import Head
-from glaucoma_fusion.members.network import Network, NetworkMember
+from glaucoma_fusion.members.network_maps import NetworkMaps
+from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
+from glaucoma_fusion.networks.linear_head import LinearHead
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
 from glaucoma_fusion.preprocessing.views import Frame, cut
@@ -21,8 +22,6 @@ from glaucoma_fusion.preprocessing.views import Frame, cut
 
 class Watcher:
     """Stands for a network whose second class rises with the brightness of one box of the crop."""
-
-    head = Head(np.zeros(1), np.ones(1), np.zeros((2, 1)), np.zeros(2))
 
     def __init__(self, top, left):
         self.box = np.s_[:, top : top + 40, left : left + 40]
@@ -41,7 +40,7 @@ def two_spots():
 @pytest.mark.parametrize("method", ["lime", "occlusion"])
 def test_the_ensembles_map_holds_what_each_member_reads_and_nothing_else(method, two_spots):
     def spots(*networks, target=1):
-        heat = Mapper(samples=100).on_crop(method, Subject(networks, two_spots, Frame(0, 0, 300), target))
+        heat = Mapper(samples=100).on_crop(method, Subject(networks, two_spots, Frame(0, 0, 300), target, 2))
         return np.round(np.array([heat[60, 220], heat[240, 80], heat[240, 240]]) / np.abs(heat).max()).tolist()
 
     first, second = Watcher(40, 200), Watcher(220, 60)
@@ -51,7 +50,7 @@ def test_the_ensembles_map_holds_what_each_member_reads_and_nothing_else(method,
 
 
 def test_lime_follows_its_seed_and_prints_nothing(two_spots, capsys):
-    subject = Subject((Watcher(40, 200),), two_spots, Frame(0, 0, 300), 1)
+    subject = Subject((Watcher(40, 200),), two_spots, Frame(0, 0, 300), 1, 2)
     first, again, other = (Mapper(seed=seed, samples=30).on_crop("lime", subject) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.allclose(first, other)
@@ -59,13 +58,13 @@ def test_lime_follows_its_seed_and_prints_nothing(two_spots, capsys):
 
 
 def test_gradcam_adds_up_to_the_score_even_where_the_softmax_saturates(planted_run, patched, monkeypatch):
-    monkeypatch.setattr("glaucoma_fusion.explain.layers._without_edge_effect", lambda cam: cam)
+    monkeypatch.setattr("glaucoma_fusion.members.network_maps.without_edge_effect", lambda cam: cam)
     predictor = Predictor(planted_run)
     member = predictor.networks["alexnet"]
     head = replace(member.head, kernel=member.head.kernel * 100)
     sure = replace(member, head=head, network=replace(member.network, learned=member.network.learned | head.tensors()))
     [(case, _)] = predictor.answers(load_inputs(patched))
-    [subject] = subjects_of(case, {"alexnet": sure}, 1)
+    [subject] = subjects_of(case, {"alexnet": sure}, predictor.classes, "glaucoma")
     normal, glaucoma = member.logits(subject.crop[None])[0] - head.bias
     assert 100 * (glaucoma - normal) > 50
     assert Mapper().on_crop("gradcam", subject).sum() == pytest.approx(100 * (glaucoma - normal), rel=0.03)
@@ -73,10 +72,10 @@ def test_gradcam_adds_up_to_the_score_even_where_the_softmax_saturates(planted_r
 
 def test_gradcam_of_the_published_head_is_the_class_activation_map(two_spots):
     kernel = np.random.default_rng(0).normal(size=(3, 256))
-    head = Head(np.zeros(256, np.float32), np.ones(256), kernel, np.zeros(3))
+    head = LinearHead(np.zeros(256, np.float32), np.ones(256), kernel, np.zeros(3))
     weights = resolve(BACKBONES["alexnet"])
-    network = Network(BACKBONES["alexnet"], weights, 3, published_head=True, learned=head.tensors())
-    subject = Subject((NetworkMember(network, head, "disc"),), two_spots, Frame(0, 0, 300), 2)
+    network = FeatureExtractor(BACKBONES["alexnet"], weights, 3, published_head=True, learned=head.tensors())
+    subject = Subject((NetworkMaps(network, head, "disc"),), two_spots, Frame(0, 0, 300), 2, 3)
     model = network.classifier.model
     last = type(model)(model.input, model.get_layer(network.classifier.maps[0]).output)(network.inputs([two_spots]))
     expected = np.asarray(last)[0] @ (kernel[2] - kernel[:2].mean(axis=0))

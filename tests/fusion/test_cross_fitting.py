@@ -6,8 +6,8 @@ from scipy.special import softmax
 from sklearn.metrics import recall_score, roc_auc_score
 
 from glaucoma_fusion.fusion.cross_fitting import cross_fit, fit_fuser
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.metrics.predictions import Predictions
+from glaucoma_fusion.metrics.rule_names import RULES
 
 
 def ensemble(count=600, shares=(0.5, 0.5), skills=(1, 1, 1), confidence=1.0, seed=0):

@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.fusion.cross_fitting import fit_fuser
 from glaucoma_fusion.fusion.result_files import compute_results
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.metrics.predictions import Predictions
+from glaucoma_fusion.metrics.rule_names import RULES
 from glaucoma_fusion.metrics.titles import METRICS
 
 

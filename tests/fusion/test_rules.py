@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glaucoma_fusion.errors import GfuseError, UsageError
-from glaucoma_fusion.fusion.rule_names import RULES
 from glaucoma_fusion.fusion.rules import Fuser, Logistic
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
+from glaucoma_fusion.metrics.rule_names import RULES
 
 TWO, STAGES = ("normal", "glaucoma"), ("normal", "early", "advanced")
 NONE = [np.nan, np.nan]

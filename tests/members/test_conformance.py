@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from toy_member import TOY
 
-from glaucoma_fusion import Predictor, Settings, load_data, train
+from glaucoma_fusion import Predictor, Settings, explain_images, export, load_data, train
+from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.fusion.reading import read_predictions
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
-from glaucoma_fusion.training.learners import learner_of
-from glaucoma_fusion.training.plan import make_plan
-from glaucoma_fusion.training.settings import MEMBERS
+from glaucoma_fusion.training.planning.plan import make_plan
 
-CHEAP = ("clinical", "dbn", "cnn3", "cnn6", "ssgan", "alexnet", "squeezenet")
+CHEAP = ("clinical", "dbn", "cnn3", "cnn6", "ssgan", "alexnet", "squeezenet", TOY.name)
 
 
 def settings_for(name):
@@ -31,10 +31,12 @@ def settings_for(name):
 
 @pytest.fixture(scope="module")
 def runs():
-    return {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(ENTRIES, TOY.name, TOY)
+        yield {}
 
 
-@pytest.fixture(scope="module", params=MEMBERS if os.environ.get("GFUSE_TEST_ALL") else CHEAP)
+@pytest.fixture(scope="module", params=(*ENTRIES, TOY.name) if os.environ.get("GFUSE_TEST_ALL") else CHEAP)
 def name(request):
     return request.param
 
@@ -53,11 +55,12 @@ def trained(name, runs, other_eyes, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def refit(name, trained):
-    """The last job again, by a learner that has done no other, and scored on its own rows."""
+    """The last job again, by a member that has done no other, and scored on its own rows; and what it saves."""
     plan = trained[1]
-    (seat,) = (seat for seat in plan.seats if seat.name == name)
-    job = plan.jobs(seat)[-1]
-    return learner_of(plan, seat).fit(replace(job, held_out=job.rows))
+    (spec,) = (spec for spec in plan.specs if spec.name == name)
+    job = plan.jobs(spec)[-1]
+    member = plan.member(spec)
+    return member.fit(plan.data, replace(job, held_out=job.rows)), member.save()
 
 
 def test_it_gives_each_held_out_image_probabilities_that_sum_to_one(name, trained):
@@ -75,11 +78,20 @@ def test_it_is_scored_and_votes(name, trained):
 
 def test_the_same_seed_learns_the_same_weights_whatever_ran_before(name, trained, refit):
     saved = load_file(trained[0] / "members" / name / "model.safetensors")
-    assert saved.keys() == refit.tensors.keys()
+    assert saved.keys() == refit[1].keys()
     for key, tensor in saved.items():
-        np.testing.assert_array_equal(tensor, refit.tensors[key], err_msg=key)
+        np.testing.assert_array_equal(tensor, refit[1][key], err_msg=key)
 
 
 def test_reopened_it_predicts_what_was_fitted(name, trained, refit):
     predicted = [list(answer.members[name].values()) for answer in trained[2]]
-    np.testing.assert_allclose(predicted, refit.probabilities, atol=2e-3)
+    np.testing.assert_allclose(predicted, refit[0].probabilities, atol=2e-3)
+
+
+def test_a_new_kind_of_member_is_described_explained_and_exported_with_the_rest(runs, other_eyes, tmp_path):
+    train(other_eyes, tmp_path / "run", Settings(models=(TOY.name, "clinical"), folds=2))
+    assert "nearest neighbours" in (tmp_path / "run" / "report.html").read_text()
+    [made] = explain_images(load_data(other_eyes)[0][0].path, tmp_path / "run", out=tmp_path / "maps").images
+    assert TOY.name in made.answer.votes
+    assert list(made.files) == ["sheet"]
+    assert {path.stem for path in export(tmp_path / "run").glob("*.onnx")} == {"clinical"}

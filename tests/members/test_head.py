@@ -7,8 +7,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from glaucoma_fusion.members.head import RIDGE_PENALTY, Head, Targets, fit_head, stage_logits
 from glaucoma_fusion.metrics.probabilities import softmax
+from glaucoma_fusion.networks.linear_head import LinearHead
+from glaucoma_fusion.recipes.head_fitting import RIDGE_PENALTY, fit_head, stage_logits
+from glaucoma_fusion.recipes.training_data import Targets
 
 
 def problem(classes, rows=120, width=6):
@@ -23,7 +25,7 @@ def test_head_is_a_balanced_logistic_regression_on_standardised_features(classes
     features[-1] = features[-2]
     exact = LogisticRegression(C=0.5, class_weight="balanced", solver="newton-cholesky", tol=1e-10)
     reference = make_pipeline(StandardScaler(), exact).fit(features, targets.labels)
-    head = Head.from_tensors(fit_head(features.astype(dtype), targets, 0.5).tensors())
+    head = LinearHead.from_tensors(fit_head(features.astype(dtype), targets, 0.5).tensors())
     between = (features[1:] + features[:-1]) / 2
     np.testing.assert_allclose(softmax(head.logits(between)), reference.predict_proba(between), atol=5e-4)
 
@@ -39,7 +41,7 @@ def test_a_wide_head_learns_the_cdr_by_a_ridge_penalised_for_every_feature():
 @given(st.lists(st.integers(1, 30), min_size=4, max_size=4))
 def test_weights_leave_a_source_no_hint_of_the_label(counts):
     sources, labels = np.repeat([0, 0, 1, 1], counts), np.repeat([0, 1, 0, 1], counts)
-    weights = Targets(2, labels, sources).weights()
+    weights = Targets(2, labels, sources).sample_weight()
     for source in (0, 1):
         assert np.isclose(np.average(labels[sources == source], weights=weights[sources == source]), 0.5)
 
@@ -60,5 +62,5 @@ def test_stage_logits_change_class_at_the_published_limits():
 def test_rows_far_from_the_training_rows_are_unfamiliar():
     features, targets = problem(2)
     head = fit_head(features, targets, 1)
-    assert head.unfamiliar(features).mean() < 0.02
-    assert head.unfamiliar(features + 15).all()
+    assert head.out_of_distribution(features).mean() < 0.02
+    assert head.out_of_distribution(features + 15).all()

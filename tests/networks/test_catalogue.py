@@ -2,14 +2,14 @@ import json
 import subprocess
 import sys
 
-from glaucoma_fusion.training.settings import MEMBERS
+from glaucoma_fusion.ensemble.registry import ENTRIES
 
 
 def test_models_lists_every_member_without_importing_keras():
     code = "import sys; sys.modules['keras'] = None; from glaucoma_fusion.cli.models import command; command()"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert tuple(line.split()[0] for line in result.stdout.splitlines()[1:]) == MEMBERS
+    assert tuple(line.split()[0] for line in result.stdout.splitlines()[1:]) == tuple(ENTRIES)
 
 
 def test_json_tells_size_weights_and_licence(gfuse):

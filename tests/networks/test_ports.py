@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
@@ -10,7 +11,7 @@ from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.trunk import build_stages
 from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
-from glaucoma_fusion.system.backend import keras, never_alone
+from glaucoma_fusion.system.backend import keras, pad_single_batch
 from glaucoma_fusion.system.onnx_runtime import Graph
 
 from .parity import ORIGINALS, REFERENCE, excerpt, seeded_image, seeded_tensor
@@ -48,14 +49,14 @@ def test_port_gives_the_features_of_the_pytorch_original_in_keras_and_onnx(name)
     tensors, expected = reference_weights(name, model)
     assign(model.layers, tensors, name)
     image = seeded_image(BACKBONES[name].size)
-    features = np.asarray(model(never_alone(image)))[:1]
+    features = np.asarray(model(pad_single_batch(image)))[:1]
     assert relative_error(excerpt(features), expected) < 1e-3
     assert relative_error(Graph(to_onnx(model))(image)[0], features) < 1e-4
 
 
-@pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ORIGINALS])
+@pytest.mark.parametrize("name", [name for name, entry in ENTRIES.items() if entry.backbone and name not in ORIGINALS])
 def test_network_without_an_original_has_the_listed_number_of_parameters(name):
-    assert parameters(build_classifier(BACKBONES[name], 2).trunk) == BACKBONES[name].parameters
+    assert parameters(build_classifier(ENTRIES[name].backbone, 2).trunk) == ENTRIES[name].backbone.parameters
 
 
 @pytest.mark.parametrize(

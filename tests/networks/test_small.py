@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.networks.activations import Trish, activate
 from glaucoma_fusion.networks.classifier import build_classifier
 from glaucoma_fusion.networks.onnx_export import to_onnx
@@ -91,11 +92,11 @@ def test_trainable_trish_keeps_its_parameters_and_has_their_gradients(tmp_path):
 
 @pytest.mark.parametrize(("name", "features"), [("cnn6", 512), ("ssgan", 64)])
 def test_small_network_answers_alike_whole_in_parts_and_in_onnx_after_its_weights_are_saved(name, features, tmp_path):
-    first, second = (build_classifier(BACKBONES[name], 3, activation="trish_trainable") for _ in range(2))
+    first, second = (build_classifier(ENTRIES[name].backbone, 3, activation="trish_trainable") for _ in range(2))
     assign(first.model.layers, {n: seeded_tensor(n, t.shape) for n, t in tensors_of(first.model.layers).items()}, "")
     write_tensors(tmp_path / "weights", tensors_of(first.model.layers))
     assign(second.model.layers, read_tensors(tmp_path / "weights"), "")
-    image = seeded_image(BACKBONES[name].size)
+    image = seeded_image(ENTRIES[name].backbone.size)
     pooled, cut = Graph(to_onnx(second.trunk))(image)
     assert pooled.shape == (1, features)
     np.testing.assert_allclose(pooled, first.trunk(image)[0], rtol=1e-3, atol=1e-9)

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from sklearn.metrics import log_loss, roc_auc_score
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.training import crew
+from glaucoma_fusion.training.execution import executor
 
 TITLE = "<script>alert(1)</script> & labels"
 FILE = f"""
@@ -33,7 +33,7 @@ def study(tmp_path_factory, eyes, gfuse):
     def run(out, *changes, data=eyes, flags=(), status=0):
         sets = [word for change in changes for word in ("--set", change)]
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(crew, "release_memory", lambda: None)  # collecting garbage would take most of the time
+            patch.setattr(executor, "_release_memory", lambda: None)  # collecting garbage would take most of the time
             return gfuse("study", file, "--out", out, "--data", data, *sets, *flags, status=status)
 
     return run
@@ -132,7 +132,7 @@ def test_failed_job_is_named_by_its_cell(study, tmp_path, monkeypatch):
     def fail(*_):
         raise GfuseError("the loss is no longer a number")
 
-    monkeypatch.setattr(crew, "learner_of", fail)
+    monkeypatch.setattr(executor, "run_job", fail)
     assert "stopped at clinical, labelled_share=0.5, repeat 0" in study(tmp_path, "repeats=1", status=1).stderr
 
 

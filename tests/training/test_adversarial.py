@@ -9,11 +9,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from glaucoma_fusion import GfuseError, Settings, load_data
-from glaucoma_fusion.training.adversarial import discriminator_loss
-from glaucoma_fusion.training.feed import Feed
-from glaucoma_fusion.training.learners import learner_of
-from glaucoma_fusion.training.plan import make_plan
-from glaucoma_fusion.training.record import check_same_run, describe
+from glaucoma_fusion.recipes.batch_loader import BatchLoader
+from glaucoma_fusion.training.planning.description import check_same_run, describe
+from glaucoma_fusion.training.planning.plan import make_plan
+from glaucoma_fusion.variants.gan_trainer import discriminator_loss
 
 SETTINGS = Settings(models=("ssgan",), folds=3, labelled_share=0.5, epochs=2, batch_size=8)
 
@@ -46,21 +45,21 @@ def test_the_loss_is_the_supervised_plus_the_unsupervised_one():
 
 
 def test_copies_and_patients_of_test_images_are_held_back_from_their_fold_only(plan):
-    names = np.array([sample.path.stem for sample in plan.outside.pictures.samples])
-    for job in plan.jobs(plan.seats[0]):
+    names = np.array([sample.path.stem for sample in plan.unlabelled.pictures.samples])
+    for job in plan.jobs(plan.specs[0]):
         tied = set() if 0 in job.held_out else {"exact", "near", "patient", "chained"}
-        assert set(names[job.outside]) == {"stranger", *tied}
+        assert set(names[plan.unlabelled.allowed("disc", job.fold)]) == {"stranger", *tied}
 
 
 def test_the_data_itself_as_the_folder_gives_a_fold_only_its_training_images(eyes):
     plan = make_plan(eyes, replace(SETTINGS, unlabelled=(str(eyes),)), "cpu", {})
-    for job in plan.jobs(plan.seats[0]):
-        offered = {plan.outside.pictures.samples[row].path for row in job.outside}
+    for job in plan.jobs(plan.specs[0]):
+        offered = {plan.unlabelled.pictures.samples[row].path for row in plan.unlabelled.allowed("disc", job.fold)}
         assert offered == {plan.pictures.samples[row].path for row in (*job.rows, *job.unlabelled)}
 
 
 def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_batches(plan, monkeypatch):
-    batches, generators, feed = [], [], Feed.__call__
+    batches, generators, feed = [], [], BatchLoader.__call__
 
     def spy(self, rows, generator):
         images = feed(self, rows, generator)
@@ -69,12 +68,13 @@ def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_b
             generators.append(generator)
         return images
 
-    monkeypatch.setattr(Feed, "__call__", spy)
-    seat = plan.seats[0]
-    job = next(job for job in plan.jobs(seat) if 0 in job.held_out)
-    with_gan = learner_of(plan, seat).fit(job)
+    monkeypatch.setattr(BatchLoader, "__call__", spy)
+    spec = plan.specs[0]
+    job = next(job for job in plan.jobs(spec) if 0 in job.held_out)
+    with_gan = plan.member(spec).fit(plan.data, job)
     contest, batches = batches, []
-    alone = learner_of(replace(plan, settings=replace(SETTINGS, gan=False), outside=None), seat).fit(job)
+    baseline = replace(plan, settings=replace(SETTINGS, gan=False), unlabelled=None)
+    alone = baseline.member(spec).fit(baseline.data, job)
 
     paths, seen = np.array([s.path for s in plan.pictures.samples]), {path for batch, _ in contest for path in batch}
     assert {path.stem for path in seen - {*paths[job.rows], *paths[job.unlabelled]}} <= {"stranger"}
@@ -90,7 +90,7 @@ def test_the_gan_trains_on_no_test_image_and_its_baseline_on_the_same_labelled_b
 
 def test_the_record_holds_no_path_and_a_changed_folder_does_not_resume(plan, eyes, folder, tmp_path):
     record = describe(plan)
-    assert str(folder.parent) not in json.dumps(record)
+    assert str(folder.parent) not in json.dumps(record.to_json())
     moved = shutil.copytree(folder, tmp_path / folder.name)
     settings = replace(SETTINGS, unlabelled=(str(moved),))
     check_same_run(tmp_path, record, describe(make_plan(eyes, settings, "cpu", {})))

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime, rosen
 
-from glaucoma_fusion.members.belief import Belief
-from glaucoma_fusion.members.head import Targets
-from glaucoma_fusion.training import gravity
-from glaucoma_fusion.training.belief import DeepBelief, Objective
-from glaucoma_fusion.training.boltzmann import fit_machine
-from glaucoma_fusion.training.jobs import Job
+from glaucoma_fusion.recipes.jobs import Job
+from glaucoma_fusion.recipes.training_data import Targets
+from glaucoma_fusion.variants import gravitational_search as gravity
+from glaucoma_fusion.variants.belief_network import Belief
+from glaucoma_fusion.variants.belief_training import Objective, fit_belief
+from glaucoma_fusion.variants.boltzmann import fit_machine
 
 # No minimum lies at the origin, toward which the fractional memory draws an agent.
 CENTRE = np.array([1.5, -2, 0.5, 3, -1, 2, -0.5, 1, -3, 2.5])
@@ -77,8 +77,8 @@ def test_it_learns_what_no_line_can_in_spite_of_missing_and_constant_features(se
     points = np.random.default_rng(0).normal(size=(300, 2))
     labels = (np.abs(points[:, 0]) > 0.7).astype(int)
     measurements = np.column_stack([points[:, [0] * 6], points[:, 1], np.full(300, np.nan), np.ones(300)])
-    learner = DeepBelief(measurements, Targets(2, labels, np.zeros(300, int)), search)
-    fit = learner.fit(Job("dbn", 0, np.arange(200), np.arange(200, 300), 0))
-    assert np.mean(fit.probabilities.argmax(axis=1) == labels[200:]) > 0.85
-    belief = Belief.from_tensors(fit.tensors)
+    targets = Targets(2, labels[:200], np.zeros(200, int))
+    belief, head = fit_belief(measurements[:200], targets, search, Job("dbn", 0, None, None, 0).generator())
+    assert np.mean(head.logits(belief.features(measurements[200:])).argmax(axis=1) == labels[200:]) > 0.85
+    belief = Belief.from_tensors(belief.tensors())
     np.testing.assert_array_equal(*belief.features(np.array([[*[1] * 7, np.nan, 1], [*[1] * 7, 60, 0]])))

@@ -4,14 +4,16 @@ import csv
 import hashlib
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from glaucoma_fusion import GfuseError, Settings, load_data, train
+from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.networks import weights
-from glaucoma_fusion.training import roster
-from glaucoma_fusion.training.plan import make_plan
+from glaucoma_fusion.training.planning import member_specs
+from glaucoma_fusion.training.planning.plan import make_plan
 
 SMALL = ("--models", "alexnet,clinical", "--recipe", "quick", "--folds", 2)
 
@@ -32,7 +34,7 @@ def unreachable(monkeypatch):
             raise weights.WeightsUnavailable("no connection")
         return weights.resolve(backbone, "none", seed)
 
-    monkeypatch.setattr(roster, "resolve", resolve)
+    monkeypatch.setattr(member_specs, "resolve", resolve)
     return names
 
 
@@ -47,13 +49,13 @@ def unreachable(monkeypatch):
     ],
 )
 def test_view_follows_the_classes(classes, views):
-    assert roster.choose_views("auto", classes) == views
+    assert member_specs.choose_views("auto", classes) == views
 
 
 @pytest.mark.parametrize(("recipe", "extra"), [("tuned", ["clinical"]), ("paper", [])])
 def test_default_members_are_the_published_five_and_clinical_except_under_paper(eyes, unreachable, recipe, extra):
-    seats = make_plan(eyes, Settings(recipe=recipe), "cpu", {}).seats
-    assert [seat.name for seat in seats] == [
+    specs = make_plan(eyes, Settings(recipe=recipe), "cpu", {}).specs
+    assert [spec.name for spec in specs] == [
         "resnet50",
         "vgg19",
         "densenet201",
@@ -77,8 +79,11 @@ def test_fewer_than_three_defaults_stop_the_run(eyes, unreachable):
 
 
 def test_default_without_weights_is_left_out_and_added_later(gfuse, other_eyes, tmp_path, unreachable, monkeypatch):
-    monkeypatch.setattr(roster, "PUBLISHED_ENSEMBLE", ("alexnet", "resnet18"))
-    monkeypatch.setattr(roster, "LEAST_DEFAULTS", 1)
+    for name, entry in ENTRIES.items():
+        if entry.backbone:
+            default_under = ("quick",) if name in ("alexnet", "resnet18") else ()
+            monkeypatch.setitem(ENTRIES, name, replace(entry, default_under=default_under))
+    monkeypatch.setattr(member_specs, "LEAST_DEFAULTS", 1)
     command = ("train", other_eyes, "--out", tmp_path, "--recipe", "quick", "--folds", 2)
     unreachable.add("resnet18")
     assert gfuse(*command).stderr.count("left out: no connection") == 2
@@ -99,7 +104,7 @@ def test_damaged_download_is_named(tmp_path):
 
 
 def test_too_few_images_are_told_before_any_weights_load(gfuse, eyes, tmp_path, monkeypatch):
-    monkeypatch.setattr(roster, "resolve", None)
+    monkeypatch.setattr(member_specs, "resolve", None)
     paths = [sample.path for sample in load_data(eyes)[0]]
     data = table(
         tmp_path / "t.csv", ("image", "label"), [(p, "glaucoma" if i < 3 else "normal") for i, p in enumerate(paths)]
@@ -136,7 +141,7 @@ def test_stages_come_from_the_masks_and_are_learned_as_a_ratio(eyes, tmp_path):
 def test_stages_without_masks_are_called_a_models_and_those_that_read_the_cdr_sit_out(eyes, tmp_path):
     data = table(tmp_path / "t.csv", ("image", "label"), [(sample.path, sample.label) for sample in load_data(eyes)[0]])
     plan = make_plan(data, Settings(task="stages", models=("alexnet", "clinical", "dbn"), folds=2), "cpu", {})
-    assert [seat.name for seat in plan.seats] == ["alexnet"]
+    assert [spec.name for spec in plan.specs] == ["alexnet"]
     assert any("model-labelled" in note for note in plan.notes)
 
 

@@ -50,8 +50,8 @@ def test_keras_and_the_compiled_network_agree_whatever_the_batch(runs, recipe, o
     predictor = Predictor(runs / recipe)
     cases, answers = zip(*predictor.answers(load_data(other_eyes)[0][:4]), strict=True)
     member = predictor.networks["alexnet"]
-    inputs = member.inputs([case.crops["disc"] for case in cases])
-    model = member.keras_network().model
+    inputs = member.network.inputs([case.crops["disc"] for case in cases])
+    model = member.network.classifier.model
     expected = [list(answer.members["alexnet"].values()) for answer in answers]
     np.testing.assert_allclose(softmax(np.asarray(model(inputs))), expected, atol=1e-3)
     np.testing.assert_allclose(softmax(np.asarray(model(inputs[:2]))), expected[:2], atol=1e-3)

@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from glaucoma_fusion import load_data, predict
+from glaucoma_fusion import load_data, measure, predict
+from glaucoma_fusion.anatomy.weights import SHIPPED
 from glaucoma_fusion.system.cache import cache_folder
 from glaucoma_fusion.system.output import claim
 
@@ -39,7 +40,7 @@ def test_run_holds_the_documented_files_and_no_path_of_this_machine(quick_run, e
         header = list(rows(quick_run / table)[0])
         assert header[:7] == ["image", "label", "prediction", "p_normal", "p_glaucoma", "group", "fold"]
     record = json.loads((quick_run / "run.json").read_text())
-    assert (record["format_version"], record["classes"], record["device"]) == (1, ["normal", "glaucoma"], "cpu")
+    assert (record["format_version"], record["classes"], record["device"]) == (2, ["normal", "glaucoma"], "cpu")
     assert {path.suffix for path in contents(quick_run)} == {".json", ".csv", ".safetensors", ".html", ".svg"}
     assert not [path for path, data in contents(quick_run).items() if str(eyes.parent).encode() in data]
 
@@ -153,3 +154,35 @@ def test_a_pickle_in_place_of_the_weights_is_not_loaded(gfuse, quick_run, eyes, 
     (run / "members/alexnet/model.safetensors").write_bytes(f"cos\nmkdir\n(V{tmp_path / 'ran'}\ntR.".encode())
     assert "safetensors" in gfuse("predict", eyes, "--run", run, status=1).stderr
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"backend": "jax"}, "the Keras backend was jax"),
+        ({"code": "0" * 40}, "another version of gfuse"),
+        ({"versions": {"keras": "3.0.0"}}, "keras was 3.0.0"),
+    ],
+)
+def test_a_run_does_not_resume_where_its_folds_could_differ(gfuse, quick_run, eyes, tmp_path, change, message):
+    run = shutil.copytree(quick_run, tmp_path / "run")
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | change))
+    before = contents(run)
+    assert message in gfuse("train", eyes, "--out", run, *QUICK, status=1).stderr
+    assert contents(run) == before
+
+
+def test_a_run_keeps_and_pins_its_own_anatomy_model(gfuse, quick_run, eyes, other_eyes, tmp_path):
+    own, run = tmp_path / "own", tmp_path / "run"
+    own.mkdir()
+    for name in ("b.onnx", "b.json"):
+        shutil.copy(SHIPPED / name, own)
+    gfuse("train", eyes, "--out", run, "--models", "clinical", "--folds", 3, "--anatomy", own)
+    image = load_data(other_eyes)[0][0].path
+    [expected] = measure(image, weights=own)
+    shutil.rmtree(own)
+    gfuse("share", run, "--out", tmp_path / "shared")
+    [answer], [usual] = predict(image, tmp_path / "shared"), predict(image, quick_run)
+    assert answer.cdr_vertical == expected.measurements.cdr_vertical != usual.cdr_vertical
+    shutil.copy(SHIPPED / "a.onnx", run / "anatomy" / "b.onnx")
+    assert "anatomy model" in gfuse("predict", image, "--run", run, status=1).stderr

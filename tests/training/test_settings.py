@@ -1,7 +1,10 @@
 import pytest
 
 from glaucoma_fusion import Settings
-from glaucoma_fusion.training.settings import Schedule, bears_on
+from glaucoma_fusion.ensemble.registry import ENTRIES, heeds, make_member
+from glaucoma_fusion.members.interface import MemberContext, MemberSpec
+from glaucoma_fusion.preprocessing.views import Framing
+from glaucoma_fusion.recipes.schedule import Schedule
 
 
 @pytest.mark.parametrize(
@@ -43,11 +46,14 @@ def test_labelled_share_must_be_a_share(gfuse, tmp_path, share):
 )
 def test_each_option_bears_on_its_own_members(option, recipe, expected):
     members = ("resnet50", "cnn6", "ssgan", "dbn", "clinical")
-    assert {member for member in members if bears_on(option, member, recipe)} == expected
+    assert {member for member in members if heeds(option, ENTRIES[member], recipe)} == expected
 
 
 @pytest.mark.parametrize("recipe", ["quick", "tuned", "paper"])
 def test_small_networks_keep_their_published_schedule_under_every_recipe(recipe):
-    assert Settings(recipe=recipe).schedule(2, "cnn3") == Schedule(50, 64, 1e-3, "adam", decay=False)
+    def schedule(settings):
+        return make_member(MemberSpec("cnn3", ENTRIES["cnn3"], "disc"), settings, MemberContext(2, Framing())).schedule
+
+    assert schedule(Settings(recipe=recipe)) == Schedule(50, 64, 1e-3, "adam", decay=False)
     changed = Settings(models=("cnn3",), recipe=recipe, epochs=7, optimizer="adamax")
-    assert changed.schedule(2, "cnn3") == Schedule(7, 64, 1e-3, "adamax", decay=False)
+    assert schedule(changed) == Schedule(7, 64, 1e-3, "adamax", decay=False)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glaucoma_fusion import Settings
-from glaucoma_fusion.training.plan import make_plan
-from glaucoma_fusion.training.withholding import keeps_label
+from glaucoma_fusion.training.planning.plan import make_plan
+from glaucoma_fusion.training.planning.withholding import keeps_label
 
 ROWS = st.lists(st.tuples(st.integers(0, 15), st.integers(0, 2), st.booleans()), min_size=1, max_size=40)
 SHARES = st.lists(st.floats(0.001, 1), min_size=2, max_size=2).map(sorted)
@@ -30,7 +30,7 @@ def test_each_class_keeps_its_share():
 def test_all_members_keep_the_same_labels_and_the_rest_are_unlabelled_training_rows(eyes):
     plan = make_plan(eyes, Settings(models=("cnn6", "clinical"), folds=3, labelled_share=0.5), "cpu", {})
     plan = pickle.loads(pickle.dumps(plan))
-    for first, second in zip(*map(plan.jobs, plan.seats), strict=True):
+    for first, second in zip(*map(plan.jobs, plan.specs), strict=True):
         assert first.rows.tolist() == second.rows.tolist()
         assert sorted([*first.rows, *first.unlabelled, *first.held_out]) == list(range(36))
         assert abs(len(first.rows) - len(first.unlabelled)) <= 6  # rounding, by a patient in each class

@@ -32,7 +32,8 @@ class FundusBatches:
     def __init__(self, examples: Sequence[Example], size: int) -> None:
         self._size = size
         self.sources = sorted({example.scene.source for example in examples})
-        outlined, diagnosed = defaultdict(list), defaultdict(lambda: defaultdict(list))
+        outlined = defaultdict(list)
+        diagnosed: dict[str, dict[bool, list[Example]]] = defaultdict(lambda: defaultdict(list))
         for example in examples:
             if example.has_given_masks:
                 outlined[example.scene.source].append(example)

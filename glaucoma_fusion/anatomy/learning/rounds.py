@@ -11,7 +11,7 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.learning import locator_views, networks, scenes, segmenter_views
 from glaucoma_fusion.anatomy.learning.cameras import Random
-from glaucoma_fusion.anatomy.learning.fitting import Loss, fit, overlap_loss, runnable
+from glaucoma_fusion.anatomy.learning.optimisation import Loss, fit, overlap_loss, runnable
 from glaucoma_fusion.anatomy.learning.scenes import Marked, Scene
 from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.system.backend import keras

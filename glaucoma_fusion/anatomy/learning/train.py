@@ -16,6 +16,7 @@ from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.resuming import Identity, check_resumable
 from glaucoma_fusion.system.storage import read_json, replacing, write_json
 
 LOCATOR_STEPS = (500, 600, 1500)
@@ -98,8 +99,11 @@ def _check_free(target: Path, record: dict[str, object]) -> None:
     if not target.exists() and not beside.exists():
         return
     old = read_json(beside) if beside.is_file() else None
-    if isinstance(old, dict) and isinstance(old.get("steps"), list):
-        carried_on = record | {"steps": record["steps"][: len(old["steps"])]}  # type: ignore[index]
-        if carried_on.items() <= old.items():
-            return
-    raise GfuseError(f"{target} comes from other data or settings. Choose another --name or --out, or delete it")
+    if not (isinstance(old, dict) and isinstance(old.get("steps"), list)):
+        raise GfuseError(f"{target} exists and gfuse did not write it. Choose another --name or --out")
+    carried_on = record | {"steps": record["steps"][: len(old["steps"])]}  # type: ignore[index]
+    was, now = (
+        Identity({key: each.get(key) for key in ("seed", "steps")}, {"it learned from other data": each.get("data")})
+        for each in (old, carried_on)
+    )
+    check_resumable(target, "network", was, now)

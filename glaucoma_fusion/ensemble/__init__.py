@@ -1,0 +1,1 @@
+"""Which members there are, and the settings that choose and train them."""

@@ -1,0 +1,52 @@
+"""The shared part of members that end in a linear head on features."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from glaucoma_fusion.members.interface import Member, MemberOutput
+from glaucoma_fusion.metrics.probabilities import softmax
+from glaucoma_fusion.networks.linear_head import LinearHead
+from glaucoma_fusion.networks.weights import Tensors
+from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.recipes.head_fitting import fit_embedding_head
+from glaucoma_fusion.recipes.jobs import Fit, Job
+from glaucoma_fusion.recipes.training_data import Targets, TrainingData
+
+
+class LinearHeadMember(Member):
+    head: LinearHead
+    checks_distribution = True  # whether far-off features mean a photograph unlike the training images
+    _training_features: np.ndarray | None = None
+
+    @abstractmethod
+    def features(self, cases: Sequence[Case]) -> np.ndarray:
+        """(photographs, features)."""
+
+    @abstractmethod
+    def training_features(self, data: TrainingData) -> np.ndarray:
+        """(all rows, features). Rows without this member's view may hold anything."""
+
+    def fit_head(self, features: np.ndarray, targets: Targets) -> LinearHead:
+        return fit_embedding_head(features, targets)
+
+    def fit(self, data: TrainingData, job: Job) -> Fit:
+        if self._training_features is None:
+            self._training_features = self.training_features(data)
+        self.head = self.fit_head(self._training_features[job.rows], data.targets[job.rows])
+        return Fit(softmax(self.head.logits(self._training_features[job.held_out])))
+
+    def save(self) -> Tensors:
+        return self.head.tensors()
+
+    def load(self, tensors: Tensors) -> None:
+        self.head = LinearHead.from_tensors(tensors)
+
+    def predict_proba(self, cases: Sequence[Case]) -> np.ndarray:
+        return self.predict(cases).probabilities
+
+    def predict(self, cases: Sequence[Case]) -> MemberOutput:
+        features, can_tell = self.features(cases), self.checks_distribution and np.isfinite(self.head.ood_threshold)
+        far = self.head.out_of_distribution(features) if can_tell else None
+        return MemberOutput(softmax(self.head.logits(features)), far)

@@ -1,0 +1,121 @@
+"""A backbone with its weights, run on ONNX Runtime on a CPU and in Keras on a GPU."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from glaucoma_fusion.networks.linear_head import HEAD_TENSORS
+from glaucoma_fusion.networks.registry import Backbone
+from glaucoma_fusion.networks.weights import Tensors, Weights
+from glaucoma_fusion.preprocessing.views import resize
+from glaucoma_fusion.system.cache import Cache, code_version, key_of
+from glaucoma_fusion.system.devices import Device
+from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.threads import in_threads
+
+if TYPE_CHECKING:
+    from glaucoma_fusion.networks.classifier import Classifier
+
+BATCH_SIZE = {"cpu": 1, "gpu": 32}  # one image's activations stay in the processor's cache
+
+_keras_turn = Lock()  # one thread builds a model or feeds the GPU, while the others prepare their inputs
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureExtractor:
+    """`learned` tensors take the place of the pretrained `weights` of the same names."""
+
+    backbone: Backbone
+    weights: Weights
+    classes: int
+    published_head: bool = False
+    learned: Tensors | None = None
+    device: Device = "cpu"
+    activation: str = "relu"  # of the backbones that take one
+    half: bool = False  # mixed precision, for training every layer: it can move a probability by 0.02
+
+    @cached_property
+    def key(self) -> str:
+        """Changes whenever the trunk's output would."""
+        digest = hashlib.sha256()
+        for name, tensor in sorted((self.learned or {}).items()):
+            if name not in HEAD_TENSORS:
+                digest.update(name.encode() + tensor.tobytes())
+        if self.weights.kind == "random" and not self.learned:
+            from glaucoma_fusion.system.backend import keras
+
+            digest.update(keras.backend.backend().encode())  # each draws other weights from a seed
+        backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation
+        return key_of(
+            code_version("networks"), backbone, self.weights.revision, self.published_head, digest.hexdigest()
+        )
+
+    def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """float32 from 0 to 255; the model scales them itself."""
+        return np.array([resize(crop, self.backbone.size) for crop in crops], np.float32)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        from glaucoma_fusion.networks.classifier import build_classifier
+        from glaucoma_fusion.networks.porting import assign
+        from glaucoma_fusion.system.backend import building, keras
+
+        keras.utils.set_random_seed(self.weights.seed)
+        with building(self.device, "mixed_float16" if self.half else "float32"):
+            classifier = build_classifier(self.backbone, self.classes, self.published_head, self.activation)
+        if tensors := {**(self.weights.tensors() or {}), **(self.learned or {})}:
+            assign((classifier.model if self.learned else classifier.trunk).layers, tensors, self.weights.source)
+        return classifier
+
+    @cached_property
+    def _graph(self) -> Graph:
+        """From an image to its features, its cut and its maps."""
+        cache = Cache()
+        graph = cache.get(self.key)
+        if graph is None:
+            from glaucoma_fusion.networks.onnx_export import to_onnx
+            from glaucoma_fusion.system.backend import keras
+
+            trunk = self.classifier.trunk
+            maps = [trunk.get_layer(name).output for name in self.classifier.maps]
+            graph = to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
+            cache.put(self.key, graph)
+        # A thread for each image keeps the cores busier than several threads on one.
+        return Graph(graph, threads=1)
+
+    def frozen(self) -> FeatureExtractor:
+        """One whose outputs stay as they are now, however this one's layers are trained."""
+        if self.device == "gpu":
+            return replace(self)
+        _ = self._graph  # holds a copy of the weights
+        return self
+
+    def _run(self, crops: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
+        inputs = self.inputs(crops)
+        with _keras_turn:
+            if self.device == "gpu":
+                # A last, smaller batch would be compiled anew.
+                padded = np.resize(inputs, (BATCH_SIZE["gpu"], *inputs.shape[1:]))
+                outputs = self.classifier.trunk.predict_on_batch(padded)
+                return [each[: len(inputs)] for each in outputs]
+            graph = self._graph
+        return graph(inputs)
+
+    def forward(self, crops: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The pooled features, and the activations at the cut. Safe to call from several threads."""
+        step = BATCH_SIZE[self.device]
+        chunks = [crops[start : start + step] for start in range(0, len(crops), step)]
+        parts = in_threads(self._run, chunks) if len(chunks) > 1 else map(self._run, chunks)
+        features, cuts = zip(*(outputs[:2] for outputs in parts), strict=True)
+        return np.concatenate(features), np.concatenate(cuts)
+
+    def maps(self, crop: np.ndarray) -> list[np.ndarray]:
+        """Those that the features are made of, shallow to deep: (height, width, channels)."""
+        return [maps[0] for maps in self._graph(self.inputs([crop]))[2:]]

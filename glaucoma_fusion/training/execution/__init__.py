@@ -1,0 +1,1 @@
+"""Running member × fold jobs, and keeping their results."""
