@@ -64,7 +64,7 @@ def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, w
     if not detect_fundus(photo).is_fundus:
         return Grading(_why_not_fundus(photo.pixels, flags, weights), anatomy, is_fundus=False)
     if anatomy.disc is None:
-        if _holds_a_photograph(photo.pixels, weights):
+        if not anatomy.field.round and _holds_a_photograph(photo.pixels, weights):
             return Grading(SCREENSHOT, anatomy, is_fundus=False)
         return Grading(next((DISC_HIDDEN_BY[f] for f in DISC_HIDDEN_BY if f in flags), NO_DISC), anatomy, flags)
     if disc_is_cut(photo.pixels, anatomy):

@@ -5,6 +5,7 @@ import numpy as np
 
 from glaucoma_fusion.anatomy.analysis import Anatomy
 from glaucoma_fusion.anatomy.crops import central_circle, cut, lit_pixels
+from glaucoma_fusion.anatomy.field import Field, lit_mask, subsample
 from glaucoma_fusion.anatomy.locator import Disc
 from glaucoma_fusion.data.samples import Eye
 
@@ -18,6 +19,7 @@ SIDEWAYS_BELOW = -0.05  # of `vessel_verticality`
 FOVEA_DISTANCE = (1.8, 3.6)  # disc diameters from the disc's centre
 FOVEA_DEPTH, FOVEA_LEAD = 0.06, 0.015  # log brightness: below its surround, and below any other dark spot
 UPSIDE_DOWN_ANGLES = (2, 30)  # degrees of the fovea above the disc; in an upright eye it lies about 8 below
+MARKER_SLANT, MARKER_LENGTH = (20, 65), 0.025  # degrees from the horizontal; radii of the field
 
 
 def orientation_flags(pixels: np.ndarray, anatomy: Anatomy, stated_eye: Eye | None) -> tuple[str, ...]:
@@ -28,8 +30,12 @@ def orientation_flags(pixels: np.ndarray, anatomy: Anatomy, stated_eye: Eye | No
         return (SIDEWAYS,)
     if stated_eye and anatomy.apparent_eye == stated_eye:  # half a turn would make it look like the other eye
         return ()
-    elevation = fovea_elevation(pixels, anatomy.disc) if anatomy.kind == "field" else None
-    if elevation is not None and UPSIDE_DOWN_ANGLES[0] < elevation < UPSIDE_DOWN_ANGLES[1]:
+    if marker := marker_corner(pixels, anatomy.field):
+        upside_down = marker[1] > 0
+    else:
+        elevation = fovea_elevation(pixels, anatomy.disc) if anatomy.kind == "field" else None
+        upside_down = elevation is not None and UPSIDE_DOWN_ANGLES[0] < elevation < UPSIDE_DOWN_ANGLES[1]
+    if upside_down:
         return (UPSIDE_DOWN,)
     return (OTHER_EYE,) if stated_eye and anatomy.apparent_eye else ()
 
@@ -70,6 +76,24 @@ def fovea_elevation(pixels: np.ndarray, disc: Disc) -> float | None:
     if depth[spot] < max(FOVEA_DEPTH, runner_up + FOVEA_LEAD):
         return None
     return float(np.degrees(np.arctan2(-y[spot], abs(x[spot]))))
+
+
+def marker_corner(pixels: np.ndarray, field: Field) -> tuple[int, int] | None:
+    """The signs of x and y of the corner where a tab sticks out of the field. Many cameras mark the upper right so."""
+    small, step = subsample(pixels)
+    contours, _ = cv2.findContours(lit_mask(small), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not (field.round and contours):
+        return None
+    edge = max(contours, key=cv2.contourArea)[:, 0] * step - (field.square.x, field.square.y)
+    radius = np.hypot(*edge.T) / (field.square.side / 2)
+    slant = np.degrees(np.arctan2(*np.abs(edge).T[::-1]))  # from the horizontal
+    in_corner = (slant > MARKER_SLANT[0]) & (slant < MARKER_SLANT[1])
+    corners = [(x, y) for x in (-1, 1) for y in (-1, 1)]
+    reach = [radius[in_corner & (np.sign(edge) == corner).all(axis=1)].max(initial=0) for corner in corners]
+    *others, longest = sorted(reach)
+    if longest - others[-1] < MARKER_LENGTH or np.ptp(others) > MARKER_LENGTH:
+        return None
+    return corners[reach.index(longest)]
 
 
 def _coordinates(span: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
