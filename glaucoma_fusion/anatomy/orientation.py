@@ -20,6 +20,7 @@ FOVEA_DISTANCE = (1.8, 3.6)  # disc diameters from the disc's centre
 FOVEA_DEPTH, FOVEA_LEAD = 0.06, 0.015  # log brightness: below its surround, and below any other dark spot
 UPSIDE_DOWN_ANGLES = (2, 30)  # degrees of the fovea above the disc; in an upright eye it lies about 8 below
 MARKER_SLANT, MARKER_LENGTH = (20, 65), 0.025  # degrees from the horizontal; radii of the field
+UPPER_RIGHT, LOWER_LEFT = (1, -1), (-1, 1)
 
 
 def orientation_flags(pixels: np.ndarray, anatomy: Anatomy, stated_eye: Eye | None) -> tuple[str, ...]:
@@ -30,8 +31,8 @@ def orientation_flags(pixels: np.ndarray, anatomy: Anatomy, stated_eye: Eye | No
         return (SIDEWAYS,)
     if stated_eye and anatomy.apparent_eye == stated_eye:  # half a turn would make it look like the other eye
         return ()
-    if marker := marker_corner(pixels, anatomy.field):
-        upside_down = marker[1] > 0
+    if (marker := marker_corner(pixels, anatomy.field)) in (UPPER_RIGHT, LOWER_LEFT):
+        upside_down = marker == LOWER_LEFT
     else:
         elevation = fovea_elevation(pixels, anatomy.disc) if anatomy.kind == "field" else None
         upside_down = elevation is not None and UPSIDE_DOWN_ANGLES[0] < elevation < UPSIDE_DOWN_ANGLES[1]

@@ -85,6 +85,13 @@ def test_a_turned_photograph_is_flagged_and_gives_no_side_or_quadrant(tmp_path, 
     assert row["cdr_area"] == pytest.approx(0.25, abs=0.08)
 
 
+def test_the_cameras_marker_tells_which_way_is_up_where_no_fovea_shows():
+    lit = cv2.circle(np.zeros((340, 340), np.uint8), (170, 170), 160, 1, cv2.FILLED)
+    cv2.circle(lit, (283, 57), 12, 1, cv2.FILLED)
+    pixels = draw_eye(5, size=340, whole_field=False).pixels * lit[..., None]
+    assert (graded(pixels), graded(pixels[::-1, ::-1])) == (("ok", ()), ("ok", (UPSIDE_DOWN,)))
+
+
 def test_a_photograph_that_contradicts_its_stated_side_is_flagged():
     assert graded(FIELD.pixels, "left") == ("ok", (OTHER_EYE,))
 
