@@ -34,12 +34,12 @@ def halves(field: Field, disc: Disc | None) -> list[tuple[Box, Box]]:
     x, y = round(middle.x), round(middle.y)
     pairs = []
     for length, breadth, pair, offset in (
-        (width, height, ((rows, slice(field.left, x)), (rows, slice(x, field.right))), disc and disc.x - x),
-        (height, width, ((slice(field.top, y), columns), (slice(y, field.bottom), columns)), disc and disc.y - y),
+        (width, height, ((rows, slice(field.left, x)), (rows, slice(x, field.right))), disc.x - x if disc else 0),
+        (height, width, ((slice(field.top, y), columns), (slice(y, field.bottom), columns)), disc.y - y if disc else 0),
     ):
         if length < max(0.9 * breadth, 32):
             continue
-        if not disc or offset is None:
+        if disc is None:
             pairs.append(pair)
         elif abs(offset) >= ACROSS_MIDLINE * disc.diameter:
             pairs.append(pair if offset > 0 else (pair[1], pair[0]))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.PpmImagePlugin import PpmImageFile
 
 from glaucoma_fusion.data.deep_images import decode_deep, to_8_bits
 from glaucoma_fusion.data.dicom_header import read_dicom_header
@@ -153,8 +154,8 @@ def _bit_depth(image: Image.Image, data: bytes) -> int:
         return 16 if np.max(image.getexif().get(TIFF_BITS_PER_SAMPLE, 8)) > 8 else 8  # OpenCV widens 10 to 14 bits
     if image.format == "JPEG2000":
         return (data[data.index(b"\xff\x4f\xff\x51") + 42] & 0x7F) + 1  # Ssiz of the first component
-    if image.format == "PPM" and image.tile[0][0].startswith("ppm") and image.mode != "1":
-        return int(image.tile[0][3][-1]).bit_length()  # type: ignore[index, arg-type]  # of maxval
+    if isinstance(image, PpmImageFile) and image.tile[0][0].startswith("ppm") and isinstance(image.tile[0][3], tuple):
+        return int(image.tile[0][3][-1]).bit_length()  # of the header's maxval
     return 16 if image.mode.startswith(("I", "F")) else 8
 
 

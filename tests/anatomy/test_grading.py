@@ -88,8 +88,10 @@ def test_a_turned_photograph_is_flagged_and_gives_no_side_or_quadrant(tmp_path, 
 def test_the_cameras_marker_tells_which_way_is_up_where_no_fovea_shows():
     lit = cv2.circle(np.zeros((340, 340), np.uint8), (170, 170), 160, 1, cv2.FILLED)
     cv2.circle(lit, (283, 57), 12, 1, cv2.FILLED)
-    pixels = draw_eye(5, size=340, whole_field=False).pixels * lit[..., None]
-    assert (graded(pixels), graded(pixels[::-1, ::-1])) == (("ok", ()), ("ok", (UPSIDE_DOWN,)))
+    eye = draw_eye(5, size=340, whole_field=False)
+    for turns, expected in (0, ()), (2, (UPSIDE_DOWN,)):
+        pixels, disc, cup = (np.rot90(each, turns) for each in (eye.pixels * lit[..., None], eye.disc, eye.cup))
+        assert grade(photo_of(pixels), masks=(disc, cup)).flags == expected
 
 
 def test_a_photograph_that_contradicts_its_stated_side_is_flagged():
