@@ -11,7 +11,7 @@ from skimage import data
 
 from glaucoma_fusion.anatomy.fundus_detector import TRUNK_FILE, WEIGHTS, describe
 from glaucoma_fusion.anatomy.learning.decoys import draw_decoy
-from glaucoma_fusion.anatomy.learning.screen import describe_source, fit_judge
+from glaucoma_fusion.anatomy.learning.screen import describe_source, fit_detector
 from glaucoma_fusion.anatomy.screening import screen
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
@@ -103,9 +103,9 @@ def test_a_new_fit_tells_unseen_eyes_from_unseen_decoys():
     rng, trunk = np.random.default_rng(0), Graph(WEIGHTS / TRUNK_FILE)
     eyes = [draw_eye(seed, size=128, whole_field=seed % 2 == 0).pixels for seed in range(30)]
     decoys = np.array([describe(trunk, draw_decoy(rng)) for _ in range(70)])
-    judge = fit_judge([describe_source(rng, trunk, "phantoms", iter(eyes[:20]), 20)], decoys[:60])
-    assert min(judge(describe(trunk, eye)).likeness for eye in eyes[20:]) > 0
-    assert np.median([judge(row).likeness for row in decoys[60:]]) < 0
+    detector = fit_detector([describe_source(rng, trunk, "phantoms", iter(eyes[:20]), 20)], decoys[:60])
+    assert min(detector(describe(trunk, eye)).likeness for eye in eyes[20:]) > 0
+    assert np.median([detector(row).likeness for row in decoys[60:]]) < 0
 
 
 def test_screening_loads_no_heavy_library():
