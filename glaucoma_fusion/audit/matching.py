@@ -1,109 +1,151 @@
 """Which signatures are of the same eye.
 
-Keypoints are looked up by parts of their hashes, and each hit votes for an entry and a turn. The entries with most
-votes are then registered: enough keypoints with like hashes must fall on each other under one shift, turn and zoom.
+Keypoints are looked up by parts of their hashes, and each hit votes for a view and a turn. The views with most votes
+are then registered: enough keypoints with like hashes must fall on each other under one shift, turn and zoom.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from glaucoma_fusion.audit.signatures import CENTRE, DIAMETER, KEYPOINTS, LAYOUT, MIRRORED_BITS, Signature
+from glaucoma_fusion.audit.signatures import CENTRE, KEYPOINTS, MIRRORED_BITS, VIEW, Signature
 
-TABLES = 4  # each is keyed by other bits of the hashes
-FULLEST_BUCKET = 64  # keypoints; what so many eyes share tells none of them apart
-VOTING_DISTANCE = 4  # differing bits of 32, for a vote
+# Each table is keyed by other bits of the hashes. Long waves come first, as their bits change least in a copy.
+BIT_ORDERS = [np.argsort(np.arange(32) % 16 / 16 + np.arange(1, 33) * root**0.5 % 1) for root in (2, 3, 5, 7, 11, 13)]
+FULLEST_BUCKET = 48  # keypoints that one look-up gives
+VOTING_DISTANCE = 7  # differing bits of 32, for a vote
 TURNS = 16  # bins of the votes
 MIN_VOTES = 3
-CANDIDATES = 8  # registered for each query
+CANDIDATES = 5  # views in a row that may fail their registration before a query ends
 
-PAIRING_DISTANCE = 8  # differing bits of 32, for a pair in the registration
-MAX_OFFSET = 0.35 * DIAMETER  # px between paired keypoints once the turn is undone: the locator's error
+PAIRING_DISTANCE = 10  # differing bits of 32, for a pair in the registration
+MAX_OFFSET = 20  # px between paired keypoints once the turn is undone: the error of the landmarks
 TOLERANCE = 1.7  # px between keypoints that fall on each other
-MIN_SHARED = 18  # keypoints that fall on each other, for the same eye
+# Keypoints that must fall on each other, around the disc and in the whole field.
+MIN_SHARED = (16, 20)
+# Behind a dense cataract the field shows dust on the lens, which lies alike in all upright pictures of that camera.
+MIN_SHARED_UPRIGHT = (16, 34)
+UPRIGHT = np.radians(2)
 
 
 class SignatureIndex:
     def __init__(self, signatures: Iterable[Signature]) -> None:
-        self._records = np.frombuffer(b"".join(each.data for each in signatures), LAYOUT)
-        self._places, self._hashes = self._records["places"].reshape(-1, 2), self._records["hashes"].ravel()
-        used = np.flatnonzero(self._places[:, 0]).astype(np.int32)
-        # Keys grow with the entries, so that a bucket stays about as full and a query as fast.
-        self._width = int(np.clip(len(used).bit_length(), 12, 24))
-        self._tables = []
-        for table in range(TABLES):
-            keys = self._keys(self._hashes[used], table)
-            starts = np.zeros(2**self._width + 1, np.int32)
-            np.cumsum(np.bincount(keys, minlength=2**self._width), out=starts[1:])
-            self._tables.append((starts, used[np.argsort(keys)]))
+        listed = list(signatures)
+        self._indexes = [ViewIndex(listed, kind) for kind in range(len(MIN_SHARED))]
 
     def contains(self, query: Signature) -> bool:
-        record = np.frombuffer(query.data, LAYOUT)[0]
-        return any(
-            shared_keypoints(record, self._records[row], angle, mirrored) >= MIN_SHARED
-            for row, angle, mirrored in self._candidates(record)
-        )
+        for index, view in zip(self._indexes, query.views, strict=False):
+            if next(index.matches(view), None) is not None:
+                return True
+        return False
 
-    def _keys(self, hashes: np.ndarray, table: int) -> np.ndarray:
-        shift = table * 32 // TABLES
-        return (hashes >> shift | hashes << (32 - shift) % 32) & 2**self._width - 1
+    def pairs(self) -> list[tuple[int, int]]:
+        """Pairs of positions that link all photographs of an eye."""
+        return sorted({pair for index in self._indexes for pair in index.pairs()})
 
-    def _candidates(self, record: np.void) -> Iterator[tuple[int, float, bool]]:
-        """The rows with most votes, each with the turn that takes `record` to it, and whether that is mirrored first."""
-        views = [_keypoints(record, mirrored) for mirrored in (False, True)]
-        points, hashes = (np.concatenate(parts) for parts in zip(*views, strict=True))
-        hits = []
-        for table, (starts, entries) in enumerate(self._tables):
-            keys = self._keys(hashes, table)
-            sizes = np.minimum(starts[keys + 1] - starts[keys], FULLEST_BUCKET)
-            mine = np.repeat(np.arange(len(keys)), sizes)
-            theirs = entries[np.repeat(starts[keys] - np.cumsum(sizes) + sizes, sizes) + np.arange(len(mine))]
-            alike = np.bitwise_count(hashes[mine] ^ self._hashes[theirs]) <= VOTING_DISTANCE
-            hits.append(theirs[alike].astype(np.int64) * 2 * KEYPOINTS + mine[alike])
-        theirs, mine = np.divmod(np.unique(np.concatenate(hits)), 2 * KEYPOINTS)
-        source, target = points[mine], _points(self._places[theirs])
-        level = np.abs(np.abs(source) - np.abs(target)) <= 0.2 * DIAMETER
-        turns = (target * source.conj())[level]
-        owners = (theirs // KEYPOINTS * 2 + (mine >= len(points) // 2))[level]
+
+class ViewIndex:
+    """Of the signatures' first views, or of their second."""
+
+    def __init__(self, signatures: Sequence[Signature], kind: int) -> None:
+        parts = [each.data[kind * VIEW.itemsize : (kind + 1) * VIEW.itemsize] for each in signatures]
+        self._owners = [position for position, part in enumerate(parts) if part]
+        self._views, self._kind = np.frombuffer(b"".join(parts), VIEW), kind
+        self._points, self._hashes = _points(self._views["places"].reshape(-1, 2)), self._views["hashes"].ravel()
+        used = np.flatnonzero(self._views["places"][..., 0]).astype(np.int32)
+        # Keys grow with the entries, so that a bucket stays about as full and a query as fast.
+        self._width = int(np.clip(len(used).bit_length() - 2, 12, 22))
+        self._masks = np.array([[(1 << order[: self._width]).sum()] for order in BIT_ORDERS], np.uint32)
+        keys = self._keys(self._hashes[used])
+        self._entries = np.concatenate([used[np.argsort(table, kind="stable")] for table in keys])
+        counts = np.bincount(keys.ravel(), minlength=len(keys) << self._width + 1)
+        self._starts = np.concatenate([[0], counts]).cumsum(dtype=np.int32)
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        for row, view in enumerate(self._views):
+            for other in self.matches(view, skip=row):
+                first, second = sorted((row, other))
+                yield self._owners[first], self._owners[second]
+
+    def matches(self, view: np.void, skip: int = -1) -> Iterator[int]:
+        """The rows that show the same eye."""
+        failures = 0
+        for row, angle, mirrored in self._candidates(view, skip):
+            shared, turn = register(view, self._views[row], angle, mirrored)
+            if shared >= (MIN_SHARED_UPRIGHT if abs(np.sin(turn)) < UPRIGHT else MIN_SHARED)[self._kind]:
+                failures = 0
+                yield row
+            elif (failures := failures + 1) == CANDIDATES:
+                return
+
+    def _keys(self, hashes: np.ndarray) -> np.ndarray:
+        """(tables, hashes): buckets, numbered through all tables. Knuth's multiplier packs the scattered bits."""
+        buckets = (hashes & self._masks) * np.uint32(2654435761) >> 31 - self._width
+        return buckets + (np.arange(len(self._masks), dtype=np.uint32)[:, None] << self._width + 1)
+
+    def _candidates(self, view: np.void, skip: int) -> Iterator[tuple[int, float, bool]]:
+        """Rows by their votes, each with the turn that takes `view` to it, and whether `view` is mirrored first."""
+        points, hashes = map(np.concatenate, zip(_keypoints(view, False), _keypoints(view, True), strict=True))
+        mine, theirs = self._hits(hashes)
+        source, target = points[mine], self._points[theirs]
+        voting = (np.abs(np.abs(source) - np.abs(target)) <= 0.6 * MAX_OFFSET) & (theirs // KEYPOINTS != skip)
+        turns = (target * source.conj())[voting]
+        owners = (theirs // KEYPOINTS * 2 + (mine >= len(points) // 2))[voting]
         bins = np.floor(np.angle(turns) / (2 * np.pi) * TURNS).astype(int)
         # A vote counts in two neighbouring bins, so that a turn on the edge between them is not split.
-        ballots = (owners * TURNS + (bins + np.array([[0], [1]])) % TURNS).ravel()
+        ballots = owners * TURNS + (bins + np.array([[0], [1]])) % TURNS
         choices, votes = np.unique(ballots, return_counts=True)
-        rows: set[int] = set()
-        for best in np.argsort(-votes, kind="stable"):
-            owner = int(choices[best]) // TURNS
-            if votes[best] < MIN_VOTES or len(rows) == CANDIDATES:
-                return
-            if owner // 2 not in rows:
-                rows.add(owner // 2)
-                yield owner // 2, float(np.angle(np.tile(turns, 2)[ballots == choices[best]].sum())), bool(owner % 2)
+        choices, votes = choices[votes >= MIN_VOTES], votes[votes >= MIN_VOTES]
+        tried = set()
+        for choice in choices[np.argsort(-votes, kind="stable")].tolist():
+            row, mirrored = divmod(choice // TURNS, 2)
+            if row not in tried:
+                tried.add(row)
+                yield row, float(np.angle(turns[(ballots == choice).any(axis=0)].sum())), bool(mirrored)
+
+    def _hits(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions in `hashes`, and those of like keypoints in the index."""
+        keys = self._keys(hashes).ravel()
+        starts = self._starts[keys]
+        sizes = np.minimum(self._starts[keys + 1] - starts, FULLEST_BUCKET)
+        mine = np.repeat(np.tile(np.arange(len(hashes)), len(self._masks)), sizes)
+        theirs = self._entries[np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(len(mine))]
+        alike = np.bitwise_count(hashes[mine] ^ self._hashes[theirs]) <= VOTING_DISTANCE
+        # Sorting and dropping repeats is several times faster than np.unique, which hashes.
+        hits = np.sort(theirs[alike].astype(np.int64) * 2 * KEYPOINTS + mine[alike])
+        theirs, mine = np.divmod(hits[np.diff(hits, prepend=-1) > 0], 2 * KEYPOINTS)
+        return mine, theirs
 
 
-def shared_keypoints(first: np.void, second: np.void, angle: float, mirrored: bool) -> int:
-    """How many keypoints with like hashes fall on each other. `first` is mirrored, then turned by about `angle`."""
+def register(first: np.void, second: np.void, angle: float, mirrored: bool) -> tuple[int, float]:
+    """Lay `first`, perhaps mirrored and then turned by about `angle` radians, on `second`.
+
+    Returns how many keypoints with like hashes fall on each other, and the exact turn.
+    """
     (mine, my_hashes), (theirs, their_hashes) = _keypoints(first, mirrored), _keypoints(second, False)
     mine = mine * np.complex64(np.exp(1j * angle))
     a, b = np.nonzero(np.bitwise_count(my_hashes[:, None] ^ their_hashes) <= PAIRING_DISTANCE)
     near = np.abs(mine[a] - theirs[b]) <= MAX_OFFSET
     a, b = a[near], b[near]
-    if len(a) < 8:
-        return 0
+    if len(a) < min(MIN_SHARED):
+        return 0, angle
     source, target = (points.view(np.float32).reshape(-1, 2) for points in (mine[a], theirs[b]))
-    _, inliers = cv2.estimateAffinePartial2D(
-        source, target, ransacReprojThreshold=TOLERANCE, maxIters=100, refineIters=0
-    )
+    matrix, inliers = cv2.estimateAffinePartial2D(source, target, None, cv2.RANSAC, TOLERANCE, maxIters=100)
+    if matrix is None:
+        return 0, angle
     kept = inliers.ravel() > 0
-    return min(len(set(a[kept].tolist())), len(set(b[kept].tolist())))
+    shared = min(len(set(a[kept].tolist())), len(set(b[kept].tolist())))
+    return shared, angle + float(np.arctan2(matrix[1, 0], matrix[0, 0]))
 
 
 def _points(places: np.ndarray) -> np.ndarray:
-    """complex64 x + iy, from the disc's centre."""
+    """complex64 x + iy, from the view's centre."""
     return (places.astype(np.float32) - np.float32(CENTRE)).view(np.complex64)[:, 0]
 
 
-def _keypoints(record: np.void, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+def _keypoints(view: np.void, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
     """The points and hashes of those in use."""
-    count = np.count_nonzero(record["places"][:, 0])
-    points, hashes = _points(record["places"][:count]), record["hashes"][:count]
+    count = np.count_nonzero(view["places"][:, 0])
+    points, hashes = _points(view["places"][:count]), view["hashes"][:count]
     return (points.conj(), hashes ^ MIRRORED_BITS) if mirrored else (points, hashes)
