@@ -1,7 +1,7 @@
 """What would make a score on this data untrustworthy: copies, patients, conflicting labels and shortcuts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +9,16 @@ import numpy as np
 
 from glaucoma_fusion.audit.facts import ImageFacts as ImageFacts
 from glaucoma_fusion.audit.facts import inspect as inspect
+from glaucoma_fusion.audit.grouping import copy_links, group_numbers, patient_links
 from glaucoma_fusion.audit.shortcuts import Shortcut, find_shortcuts
-from glaucoma_fusion.data.fingerprints import FingerprintIndex
 from glaucoma_fusion.data.samples import Dataset
 from glaucoma_fusion.system.wording import counted, some
 
 
 @dataclass(frozen=True)
 class Copies:
+    """Images of one eye: a photograph's copies, or photographs taken again."""
+
     images: tuple[str, ...]
     labels: tuple[str, ...]
     exact: bool  # the same bytes
@@ -68,18 +70,14 @@ class Audit:
 def audit(dataset: Dataset, facts: Sequence[ImageFacts]) -> Audit:
     """Join copies and patients into groups, and look for leaks. `facts` has an entry for each sample."""
     samples = dataset.samples
-    copy_links = (
-        _links(each.digest or None for each in facts) + FingerprintIndex(each.fingerprint for each in facts).pairs()
-    )
-    patient_links = _links(sample.patient for sample in samples)
-    known = [bool(sample.patient) for sample in samples]
-    patients = {root for root, has in zip(_components(len(samples), patient_links), known, strict=True) if has}
-    roots = _components(len(samples), copy_links + patient_links)
+    same_eye, same_patient = copy_links(facts), patient_links(samples)
+    without_patient = sum(not sample.patient for sample in samples)
+    roots = group_numbers(len(samples), same_eye + same_patient).tolist()
     numbers = {root: number for number, root in enumerate(dict.fromkeys(roots), 1)}
     groups = tuple(f"g{numbers[root]}" for root in roots)
 
     alike = defaultdict(list)
-    for index, root in enumerate(_components(len(samples), copy_links)):
+    for index, root in enumerate(group_numbers(len(samples), same_eye).tolist()):
         alike[root].append(index)
     copies = tuple(
         Copies(
@@ -98,41 +96,25 @@ def audit(dataset: Dataset, facts: Sequence[ImageFacts]) -> Audit:
         groups=groups,
         classes={name: counts[name] for name in dataset.classes},
         sources=dict(Counter(sample.source for sample in samples)),
-        patients=len(patients),
-        without_patient=known.count(False),
+        patients=len({first for first, _ in same_patient}),
+        without_patient=without_patient,
         grey=grey,
         copies=copies,
         shortcuts=shortcuts,
-        warnings=(*_leaks(dataset, groups, copies, known.count(False)), *_biases(shortcuts, grey, len(samples))),
+        warnings=(*_leaks(dataset, groups, copies, without_patient), *_biases(shortcuts, grey, len(samples))),
         notes=dataset.notes,
     )
-
-
-def _links(keys: Iterable[Hashable | None]) -> list[tuple[int, int]]:
-    """A link from each position to the first that has its key."""
-    first: dict[Hashable, int] = {}
-    return [(first.setdefault(key, index), index) for index, key in enumerate(keys) if key is not None]
-
-
-def _components(count: int, links: Sequence[tuple[int, int]]) -> list[int]:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    starts, ends = np.array(links, np.int32).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(starts)), (starts, ends)), shape=(count, count))
-    return connected_components(graph, directed=False)[1].tolist() if count else []
 
 
 def _leaks(dataset: Dataset, groups: Sequence[str], copies: Sequence[Copies], without_patient: int) -> list[str]:
     warnings = []
     if copies:
         sets = some((" = ".join(each.images[:3]) for each in copies), 3)
-        warnings.append(f"Copies of {counted(len(copies), 'photograph')} are grouped, so no fold parts them: {sets}.")
+        eyes = counted(len(copies), "eye")
+        warnings.append(f"Copies or repeated photographs of {eyes} are grouped, so no fold parts them: {sets}.")
     if conflicts := [each for each in copies if each.conflicting]:
-        sets = some(
-            (" = ".join(f"{a} ({b})" for a, b in zip(each.images, each.labels, strict=True)) for each in conflicts), 3
-        )
-        warnings.append(f"Copies of {counted(len(conflicts), 'photograph')} have conflicting labels: {sets}.")
+        sets = some((_one_for_each_label(each) for each in conflicts), 3)
+        warnings.append(f"The images of {counted(len(conflicts), 'eye')} have conflicting labels: {sets}.")
     if without_patient:
         warnings.append(
             f"No patient is known for {counted(without_patient, 'image')}, so two eyes of a person may fall into "
@@ -146,10 +128,15 @@ def _leaks(dataset: Dataset, groups: Sequence[str], copies: Sequence[Copies], wi
         sample.image for sample, group in zip(dataset.samples, groups, strict=True) if len(splits[group]) > 1
     ]:
         warnings.append(
-            f"The data's own split leaks: {counted(len(spanning), 'image')} share a patient or a photograph across it "
+            f"The data's own split leaks: {counted(len(spanning), 'image')} share a patient or an eye across it "
             f"({some(spanning, 3)}). With --split published, none of them is scored."
         )
     return warnings
+
+
+def _one_for_each_label(copies: Copies) -> str:
+    images = dict(zip(copies.labels, copies.images, strict=True))
+    return " = ".join(f"{image} ({label})" for label, image in images.items())
 
 
 def _biases(shortcuts: Sequence[Shortcut], grey: int, count: int) -> list[str]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glaucoma_fusion.audit.auditing import Audit, ImageFacts, audit, inspect
+from glaucoma_fusion.audit.auditing import Audit, audit
+from glaucoma_fusion.audit.facts import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.labels import as_labelled
 from glaucoma_fusion.data.masks import read_masks

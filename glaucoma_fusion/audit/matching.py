@@ -4,7 +4,8 @@ Keypoints are looked up by parts of their hashes, and each hit votes for a view 
 are then registered: enough keypoints with like hashes must fall on each other under one shift, turn and zoom.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -17,7 +18,7 @@ FULLEST_BUCKET = 48  # keypoints that one look-up gives
 VOTING_DISTANCE = 7  # differing bits of 32, for a vote
 TURNS = 16  # bins of the votes
 MIN_VOTES = 3
-CANDIDATES = 5  # views in a row that may fail their registration before a query ends
+CANDIDATES = 3  # views in a row that may fail their registration before a query ends
 
 PAIRING_DISTANCE = 10  # differing bits of 32, for a pair in the registration
 MAX_OFFSET = 20  # px between paired keypoints once the turn is undone: the error of the landmarks
@@ -57,18 +58,25 @@ class ViewIndex:
         # Keys grow with the entries, so that a bucket stays about as full and a query as fast.
         self._width = int(np.clip(len(used).bit_length() - 2, 12, 22))
         self._masks = np.array([[(1 << order[: self._width]).sum()] for order in BIT_ORDERS], np.uint32)
-        keys = self._keys(self._hashes[used])
-        self._entries = np.concatenate([used[np.argsort(table, kind="stable")] for table in keys])
-        counts = np.bincount(keys.ravel(), minlength=len(keys) << self._width + 1)
-        self._starts = np.concatenate([[0], counts]).cumsum(dtype=np.int32)
+        # A table at a time, which saves memory. A bucket's keypoints are _entries[_starts[key] : _starts[key + 1]].
+        buckets = 2 << self._width
+        self._entries = np.zeros(len(self._masks) * len(used), np.int32)
+        self._starts = np.zeros(len(self._masks) * buckets + 1, np.int32)
+        for table, keys in enumerate(self._buckets(self._hashes[used], mask) for mask in self._masks):
+            self._entries[table * len(used) : (table + 1) * len(used)] = used[np.argsort(keys, kind="stable")]
+            self._starts[1 + table * buckets : 1 + (table + 1) * buckets] = np.bincount(keys, minlength=buckets)
+        np.cumsum(self._starts, out=self._starts)
 
     def pairs(self) -> Iterator[tuple[int, int]]:
-        for row, view in enumerate(self._views):
-            for other in self.matches(view, skip=row):
-                first, second = sorted((row, other))
-                yield self._owners[first], self._owners[second]
+        from scipy.cluster.hierarchy import DisjointSet
 
-    def matches(self, view: np.void, skip: int = -1) -> Iterator[int]:
+        joined = DisjointSet(range(len(self._views)))
+        for row, view in enumerate(self._views):
+            for other in self.matches(view, skip=partial(joined.connected, row)):
+                joined.merge(row, other)
+                yield self._owners[min(row, other)], self._owners[max(row, other)]
+
+    def matches(self, view: np.void, skip: Callable[[int], bool] = lambda row: False) -> Iterator[int]:
         """The rows that show the same eye."""
         failures = 0
         for row, angle, mirrored in self._candidates(view, skip):
@@ -79,17 +87,16 @@ class ViewIndex:
             elif (failures := failures + 1) == CANDIDATES:
                 return
 
-    def _keys(self, hashes: np.ndarray) -> np.ndarray:
-        """(tables, hashes): buckets, numbered through all tables. Knuth's multiplier packs the scattered bits."""
-        buckets = (hashes & self._masks) * np.uint32(2654435761) >> 31 - self._width
-        return buckets + (np.arange(len(self._masks), dtype=np.uint32)[:, None] << self._width + 1)
+    def _buckets(self, hashes: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Knuth's multiplier packs the bits that a mask keeps into one bit more than their count."""
+        return (hashes & masks) * np.uint32(2654435761) >> 31 - self._width
 
-    def _candidates(self, view: np.void, skip: int) -> Iterator[tuple[int, float, bool]]:
+    def _candidates(self, view: np.void, skip: Callable[[int], bool]) -> Iterator[tuple[int, float, bool]]:
         """Rows by their votes, each with the turn that takes `view` to it, and whether `view` is mirrored first."""
         points, hashes = map(np.concatenate, zip(_keypoints(view, False), _keypoints(view, True), strict=True))
         mine, theirs = self._hits(hashes)
         source, target = points[mine], self._points[theirs]
-        voting = (np.abs(np.abs(source) - np.abs(target)) <= 0.6 * MAX_OFFSET) & (theirs // KEYPOINTS != skip)
+        voting = np.abs(np.abs(source) - np.abs(target)) <= 0.6 * MAX_OFFSET
         turns = (target * source.conj())[voting]
         owners = (theirs // KEYPOINTS * 2 + (mine >= len(points) // 2))[voting]
         bins = np.floor(np.angle(turns) / (2 * np.pi) * TURNS).astype(int)
@@ -100,13 +107,14 @@ class ViewIndex:
         tried = set()
         for choice in choices[np.argsort(-votes, kind="stable")].tolist():
             row, mirrored = divmod(choice // TURNS, 2)
-            if row not in tried:
+            if row not in tried and not skip(row):
                 tried.add(row)
                 yield row, float(np.angle(turns[(ballots == choice).any(axis=0)].sum())), bool(mirrored)
 
     def _hits(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions in `hashes`, and those of like keypoints in the index."""
-        keys = self._keys(hashes).ravel()
+        tables = np.arange(len(self._masks))[:, None] * (2 << self._width)
+        keys = (tables + self._buckets(hashes, self._masks)).ravel()
         starts = self._starts[keys]
         sizes = np.minimum(self._starts[keys + 1] - starts, FULLEST_BUCKET)
         mine = np.repeat(np.tile(np.arange(len(hashes)), len(self._masks)), sizes)

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy.crops import central_circle, cut, lit_pixels
-from glaucoma_fusion.audit.landmarks import find_aperture, find_disc
+from glaucoma_fusion.audit.landmarks import find_landmarks
 
 SIDE = 140  # px of a view
 CENTRE = (SIDE - 1) / 2
@@ -50,9 +50,10 @@ class Signature:
 
 def signature(pixels: np.ndarray) -> Signature:
     """Of uint8 RGB pixels: a whole field, or a crop around the disc."""
+    disc, aperture = find_landmarks(pixels)
     # Keypoints near the disc go first, since every crop shows them.
-    data = _describe(cut(pixels, find_disc(pixels).square(DISC_SPAN), SIDE), reach=0.32)
-    if aperture := find_aperture(pixels):
+    data = _describe(cut(pixels, disc.square(DISC_SPAN), SIDE), reach=0.32)
+    if aperture:
         # Grey has less noise than green, and the aperture's own rim says nothing of the eye.
         grey = cv2.cvtColor(cut(pixels, aperture, FIELD_SIDE), cv2.COLOR_RGB2GRAY) * central_circle(FIELD_SIDE, 0.48)
         data += _describe(cv2.cvtColor(np.pad(grey, (SIDE - FIELD_SIDE) // 2), cv2.COLOR_GRAY2RGB), reach=0.42)
@@ -81,7 +82,7 @@ def _vessel_map(view: np.ndarray, lit: np.ndarray) -> np.ndarray:
 
     light = np.log(view[..., 1] + np.float32(10))
     darkness = (blur(light, 4) - blur(light, 1.6)) * weight
-    contrast = np.sqrt(blur(darkness**2, 6))
+    contrast = np.sqrt(np.maximum(cv2.blur(darkness**2, (19, 19)), 0) / np.maximum(cv2.blur(weight, (19, 19)), 1e-3))
     return darkness / (contrast + 0.5 * cv2.mean(contrast, lit)[0] + 0.001)  # the floor keeps flat parts' noise down
 
 

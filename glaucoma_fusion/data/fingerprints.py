@@ -1,5 +1,7 @@
 """Recognising a photograph again after it was resized, mirrored, turned by right angles or saved again.
 
+This needs no disc. Copies at other angles and crops are found by `audit.signatures`.
+
 All fundus photographs share their coarse shape, a lit circle with a bright disc, so that is filtered out. What is left,
 mostly the vessel tree, is hashed by the signs of random projections: the share of bits in which two hashes differ
 estimates the angle between the two pictures.
@@ -25,6 +27,10 @@ BITS = 256  # for each scale
 SIZE = 2 * len(SCALES) * BITS // 8  # bytes
 MAX_DISTANCE = 90  # differing bits over both scales, for a copy
 BANDS = 128  # rounds of bucketing in FingerprintIndex.pairs
+
+RADIUS = np.hypot(*np.meshgrid(*[np.linspace(-1, 1, SIDE, dtype=np.float32)] * 2))  # of each pixel, in half sides
+INSIDE = (RADIUS < 0.93).astype(np.float32)
+FADE = np.clip((0.9 - RADIUS) / 0.15, 0, 1)
 
 # Each scale has one 64-bit word for each parity of (row, column) frequency. Mirroring negates the odd frequencies
 # along one axis, so it inverts two of the words: these masks give the hashes of all four mirror images.
@@ -76,17 +82,18 @@ def _lit_field(pixels: np.ndarray) -> np.ndarray:
 
 def _detail(field: np.ndarray, narrow: float, wide: float) -> np.ndarray:
     """What lies between two widths of blur, at even contrast, fading out before the field's edge."""
-    axis = np.linspace(-1, 1, SIDE, dtype=np.float32)
-    radius = np.hypot(axis[:, None], axis)
-    inside = (radius < 0.93).astype(np.float32)
 
     def blur(values: np.ndarray, sigma: float) -> np.ndarray:
-        weight = np.maximum(cv2.GaussianBlur(inside, (0, 0), sigma), 1e-6)
-        return cv2.GaussianBlur(values * inside, (0, 0), sigma) / weight
+        return cv2.GaussianBlur(values * INSIDE, (0, 0), sigma) / _blurred_inside(sigma)
 
     detail = blur(field, narrow) - blur(field, wide)
     contrast = np.sqrt(blur(detail**2, 2 * wide)) + 0.3  # the floor keeps the noise of flat parts down
-    return detail / contrast * np.clip((0.9 - radius) / 0.15, 0, 1)
+    return detail / contrast * FADE
+
+
+@cache
+def _blurred_inside(sigma: float) -> np.ndarray:
+    return np.maximum(cv2.GaussianBlur(INSIDE, (0, 0), sigma), 1e-6)
 
 
 @cache

@@ -38,21 +38,47 @@ def assign_folds(
     return assigned
 
 
+def stratified_group_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
+    """Each row's fold, from 0. Groups stay whole, and each class is spread as evenly as they allow.
+
+    `labels` and `groups` hold a number from 0 for each row. With fewer groups than folds, the last folds stay empty.
+    """
+    counts = _class_counts(labels, groups, labels.max() + 1)
+    # Greedy: the groups that weigh most in their classes go first, each to the fold that has least of those classes.
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    order = np.random.default_rng(seed).permutation(len(counts))
+    filled, sizes = np.zeros((folds, counts.shape[1])), np.zeros(folds)
+    chosen = np.zeros(len(counts), int)
+    for group in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
+        fold = np.lexsort((sizes, (filled @ shares[group]).round(14)))[0]
+        chosen[group] = fold
+        filled[fold] += shares[group]
+        sizes[fold] += counts[group].sum()
+    return chosen[groups]
+
+
 def split_notes(dataset: Dataset, groups: Sequence[str], split: Split) -> list[str]:
     """What the user must be told about images that `assign_folds` moves to keep their group whole."""
     if split == "published":
         scored = _scored_split(dataset)
         pairs = zip(dataset.samples, _published(dataset, groups), strict=True)
         moved = [sample.image for sample, fold in pairs if sample.split == scored and fold == TRAIN_ONLY]
-        text = f"Moved from {scored} to training, which has the same patient or photograph"
+        text = f"Moved from {scored} to training, which has the same patient or eye"
     elif split == "sources":
         sources = _sources(dataset)
         pairs = zip(dataset.samples, _by_source(dataset, groups), strict=True)
         moved = [sample.image for sample, fold in pairs if sample.source != sources[fold]]
-        text = "Held out with an earlier source, which has a copy"
+        text = "Held out with an earlier source, which has the same patient id or eye"
     else:
         return []
     return [f"{text}: {counted(len(moved), 'image')} ({some(moved, 3)})."] if moved else []
+
+
+def _class_counts(labels: np.ndarray, groups: np.ndarray, classes: int) -> np.ndarray:
+    """(groups, classes): the rows of each."""
+    counts = np.zeros((groups.max() + 1, classes))
+    np.add.at(counts, (groups, labels), 1)
+    return counts
 
 
 def _stratified(dataset: Dataset, groups: Sequence[str], folds: int, seed: int) -> list[int]:
@@ -64,8 +90,7 @@ def _stratified(dataset: Dataset, groups: Sequence[str], folds: int, seed: int) 
         numbers.setdefault(group, len(numbers))
     members = np.array([numbers[group] for group in groups])
     labels = np.array([dataset.classes.index(sample.label) for sample in dataset.samples])
-    counts = np.zeros((len(numbers), len(dataset.classes)))
-    np.add.at(counts, (members, labels), 1)
+    counts = _class_counts(labels, members, len(dataset.classes))
     totals, spread = counts.sum(axis=0), (counts > 0).sum(axis=0)
     if spread.min() < folds:
         rare, fewest = int(spread.argmin()), int(spread.min())
@@ -77,17 +102,7 @@ def _stratified(dataset: Dataset, groups: Sequence[str], folds: int, seed: int) 
             f"the class {some([dataset.classes[rare]])} has {counted(int(totals[rare]), 'image')}{grouped}, "
             f"too few for {folds} folds. Add images, {fewer}or leave it out with --classes"
         )
-    # Greedy: the groups that weigh most in their classes go first, each to the fold that has least of those classes.
-    shares = counts / totals
-    order = np.random.default_rng(seed).permutation(len(counts))
-    filled, sizes = np.zeros((folds, len(totals))), np.zeros(folds)
-    chosen = np.zeros(len(counts), int)
-    for number in order[np.argsort(-shares[order].max(axis=1), kind="stable")]:
-        fold = np.lexsort((sizes, (filled @ shares[number]).round(14)))[0]
-        chosen[number] = fold
-        filled[fold] += shares[number]
-        sizes[fold] += counts[number].sum()
-    return chosen[members].tolist()
+    return stratified_group_folds(labels, members, folds, seed).tolist()
 
 
 def _scored_split(dataset: Dataset) -> str:
@@ -109,9 +124,7 @@ def _published(dataset: Dataset, groups: Sequence[str]) -> list[int]:
     scored = _scored_split(dataset)
     trained = {group for sample, group in zip(dataset.samples, groups, strict=True) if sample.split != scored}
     if trained == set(groups):
-        raise GfuseError(
-            f"every {scored} image shares a patient or a photograph with the training split. Use --split folds"
-        )
+        raise GfuseError(f"every {scored} image shares a patient or an eye with the training split. Use --split folds")
     return [TRAIN_ONLY if group in trained else 0 for group in groups]
 
 
@@ -129,5 +142,8 @@ def _by_source(dataset: Dataset, groups: Sequence[str]) -> list[int]:
     assigned = [min(holders[group]) for group in groups]
     empty = [source for fold, source in enumerate(sources) if fold not in assigned]
     if empty:
-        raise GfuseError(f"every image of {some(empty)} has a copy in an earlier source, so it cannot be left out")
+        raise GfuseError(
+            f"every image of {some(empty)} shares a patient id or an eye with an earlier source, so it cannot be left "
+            "out. Use --split folds or, if the ids are other people's, give each source ids of its own"
+        )
     return assigned

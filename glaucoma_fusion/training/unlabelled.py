@@ -1,13 +1,14 @@
 """The pictures of `--unlabelled`, and which of them a fold must not learn from."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 import numpy as np
 
-from glaucoma_fusion.data.fingerprints import MAX_DISTANCE, FingerprintIndex
+from glaucoma_fusion.audit.grouping import copy_links, group_numbers, key_links, patient_links
+from glaucoma_fusion.data.file_names import read_names
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.data.values import patient_key
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.preprocessing.pictures import Pictures
 from glaucoma_fusion.preprocessing.views import View
@@ -41,32 +42,19 @@ def admit(outside: Pictures, own: Pictures, folds: np.ndarray, listed: Sequence[
     if not any(flags.any() for flags in usable.values()):
         reason = own.framing.refusal(outside.records[0].sighting, min(views))
         raise GfuseError(f"No image of --unlabelled can be used. The first, {outside.samples[0].image}: {reason}.")
-    mine, theirs = np.split(_families(own, outside, listed), [len(own)])
+    mine, theirs = np.split(_groups(own, outside, listed), [len(own)])
     return Outside(outside, usable, {k: np.isin(theirs, mine[folds == k]) for k in set(folds.tolist()) - {-1}})
 
 
-def _families(own: Pictures, outside: Pictures, listed: Sequence[Sample]) -> np.ndarray:
+def _groups(own: Pictures, outside: Pictures, listed: Sequence[Sample]) -> np.ndarray:
     """A number for each of `own`, then of `outside`, shared by all that a chain of copies and patients joins."""
-    from scipy.cluster.hierarchy import DisjointSet
-
     facts = [record.facts for record in (*own.records, *outside.records)]
-    links: list[tuple[Hashable, Hashable]] = []
-    for place, sample in enumerate((*own.samples, *outside.samples, *listed)):
-        links += [(place, mark) for mark in _marks(sample)]
-    index = FingerprintIndex(each.fingerprint for each in facts)
-    for place, each in enumerate(facts):
-        links.append((place, ("bytes", each.digest)))
-        if place >= len(own):
-            links += [(place, int(copy)) for copy in np.flatnonzero(index.distances(each.fingerprint) <= MAX_DISTANCE)]
-    sets = DisjointSet(end for link in links for end in link)
-    for first, second in links:
-        sets.merge(first, second)
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(sets[place], len(numbers)) for place in range(len(facts))])
-
-
-def _marks(sample: Sample) -> Iterator[Hashable]:
-    """Ids are compared across sources: a chance match only costs an unlabelled image."""
-    yield "file", sample.path.resolve()
-    if sample.patient:
-        yield "patient", patient_key(sample.patient)
+    # A table's ids mean nothing to a folder of unlabelled files, so each file counts under its name's patient too.
+    named = [
+        replace(sample, patient=reading.patient)
+        for part in (listed, outside.samples)
+        for sample, reading in zip(part, read_names([PurePosixPath(each.image) for each in part], set()), strict=True)
+    ]
+    samples = [*own.samples, *outside.samples, *listed, *named]
+    links = copy_links(facts) + patient_links(samples) + key_links(sample.path.resolve() for sample in samples)
+    return group_numbers(len(samples), links)[: len(facts)]
