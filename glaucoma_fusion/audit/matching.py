@@ -24,9 +24,9 @@ PAIRING_DISTANCE = 10  # differing bits of 32, for a pair in the registration
 MAX_OFFSET = 20  # px between paired keypoints once the turn is undone: the error of the landmarks
 TOLERANCE = 1.7  # px between keypoints that fall on each other
 # Keypoints that must fall on each other, around the disc and in the whole field.
-MIN_SHARED = (16, 20)
+MIN_SHARED = (26, 20)
 # Behind a dense cataract the field shows dust on the lens, which lies alike in all upright pictures of that camera.
-MIN_SHARED_UPRIGHT = (16, 34)
+MIN_SHARED_UPRIGHT = (26, 34)
 UPRIGHT = np.radians(2)
 
 

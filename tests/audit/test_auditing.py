@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from glaucoma_fusion.audit.auditing import ImageFacts, audit
+from glaucoma_fusion.audit.auditing import audit
+from glaucoma_fusion.audit.facts import ImageFacts
 from glaucoma_fusion.data.fingerprints import Fingerprint
 from glaucoma_fusion.data.samples import Dataset, Sample
 
@@ -67,3 +68,11 @@ def test_size_and_source_that_give_the_label_away_are_reported():
 def test_facts_round_trip_through_json():
     facts = unrelated(1)[1][0]
     assert ImageFacts.from_json(json.loads(json.dumps(facts.to_json()))) == facts
+
+
+def test_an_id_that_two_sources_share_is_one_patient():
+    samples, facts = unrelated(4)
+    rows = zip(samples, "xxyy", ["P1", "P2", "p01", "P3"], strict=True)
+    samples = tuple(replace(sample, source=source, patient=patient) for sample, source, patient in rows)
+    report = audit(Dataset(samples, CLASSES), facts)
+    assert (report.groups, report.patients) == (("g1", "g2", "g1", "g3"), 3)

@@ -1,11 +1,12 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glaucoma_fusion.data.folds import assign_folds, split_notes
+from glaucoma_fusion.data.folds import assign_folds, split_notes, stratified_group_folds
 from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.errors import GfuseError, UsageError
 
@@ -73,3 +74,14 @@ def test_each_source_is_a_fold_and_copies_stay_together():
         assign_folds(dataset("ababc", source="xxyyy"), [*"12345"], "sources")
     with pytest.raises(UsageError, match="two DATA"):
         assign_folds(dataset("ab"), [*"12"], "sources")
+
+
+def test_plain_arrays_may_lack_a_class_and_have_fewer_groups_than_folds():
+    folds = stratified_group_folds(np.array([0, 0, 2, 2]), np.array([0, 0, 1, 3]), 5)
+    assert folds[0] == folds[1]
+    assert set(folds) == {0, 1, 2}
+
+
+def test_a_source_whose_patients_are_all_in_another_cannot_be_left_out():
+    with pytest.raises(GfuseError, match="every image of y shares a patient id"):
+        assign_folds(dataset("abab", source="xxyy"), [*"1212"], "sources")
