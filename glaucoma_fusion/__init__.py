@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.ensemble.settings import Settings as Settings
     from glaucoma_fusion.errors import GfuseError as GfuseError
     from glaucoma_fusion.errors import UsageError as UsageError
+    from glaucoma_fusion.evaluation.comparing import compare as compare
     from glaucoma_fusion.evaluation.evaluating import evaluate as evaluate
     from glaucoma_fusion.explain.checking import check_explanations as check_explanations
     from glaucoma_fusion.explain.explaining import explain_images as explain_images
@@ -44,6 +45,7 @@ _MODULES = {
     "check_data": "audit.checking",
     "check_explanations": "explain.checking",
     "clear_cache": "system.cache",
+    "compare": "evaluation.comparing",
     "distil": "builders.distillation",
     "estimate_paper": "training.train_run",
     "estimate_study": "study.running",

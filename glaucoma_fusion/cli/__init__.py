@@ -13,6 +13,7 @@ COMMANDS = (
     "train",
     "fuse",
     "evaluate",
+    "compare",
     "predict",
     "explain",
     "measure",

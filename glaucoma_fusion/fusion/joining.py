@@ -18,15 +18,19 @@ def join_classes(members: Mapping[str, Predictions], classes: Sequence[str]) -> 
     """Give every member these classes, in this spelling and order."""
     joined = {}
     for name, member in members.items():
-        matched = match_names(member.classes, classes)
-        if len(member.classes) != len(classes) or set(matched.values()) != set(classes):
-            raise GfuseError(
-                f"the members' classes differ: {some([name])} has {some(member.classes, 20)}, not {some(classes, 20)}"
-            )
-        columns = [[matched[own] for own in member.classes].index(label) for label in classes]
-        labels = None if member.labels is None else [matched[label] for label in member.labels]
+        columns = class_columns(name, member.classes, classes)
+        renamed = {member.classes[column]: label for column, label in zip(columns, classes, strict=True)}
+        labels = None if member.labels is None else [renamed[label] for label in member.labels]
         joined[name] = replace(member, classes=classes, labels=labels, probabilities=member.probabilities[:, columns])
     return joined
+
+
+def class_columns(name: str, own: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """Where each of `classes` stands among the `own` classes of the table called `name`."""
+    matched = match_names(own, classes)
+    if len(own) != len(classes) or set(matched.values()) != set(classes):
+        raise GfuseError(f"the classes differ: {some([name])} has {some(own, 20)}, not {some(classes, 20)}")
+    return [[matched[label] for label in own].index(label) for label in classes]
 
 
 def join_rows(members: Mapping[str, Predictions]) -> tuple[dict[str, Predictions], list[str]]:

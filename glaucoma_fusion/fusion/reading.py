@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from glaucoma_fusion.data.tables import Table, read_table
 from glaucoma_fusion.data.vocabulary import meanings, spelling
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.metrics.predictions import Predictions
-from glaucoma_fusion.metrics.probabilities import TIE, normalise
+from glaucoma_fusion.metrics.predictions import SCORE_PREFIX, Predictions
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, TIE, most_probable, normalise
 from glaucoma_fusion.system.wording import counted, some
 
 PROBABILITY_COLUMN = re.compile(r"(?:p|prob|proba|probability)[_ -]\s*(.+)", re.IGNORECASE | re.DOTALL)
@@ -23,8 +24,58 @@ ALIASES = {
 ROUNDING = 0.00501  # per class: probabilities may be given to two decimals
 
 
+@dataclass(frozen=True)
+class Decisions:
+    """A predictions table with the decisions that it states."""
+
+    rows: Predictions
+    prediction: np.ndarray  # (n,) class indices or ABSTAINED
+    scores: np.ndarray  # (n, k) what ranks the images: the score_ columns, or else the probabilities
+    notes: tuple[str, ...]
+
+    def with_classes(self, classes: Sequence[str], columns: Sequence[int]) -> "Decisions":
+        """The same table with the classes at `columns`, in that order, renamed to `classes`."""
+        index = np.argsort(columns)
+        labels = None if self.rows.labels is None else [classes[new] for new in index[self.rows.truth()]]
+        rows = replace(self.rows, classes=classes, labels=labels, probabilities=self.rows.probabilities[:, columns])
+        prediction = np.where(self.prediction == ABSTAINED, ABSTAINED, index[self.prediction])
+        return Decisions(rows, prediction, self.scores[:, columns], self.notes)
+
+
 def read_predictions(path: Path, columns: Mapping[str, str] | None = None) -> tuple[Predictions, list[str]]:
     """The table with its classes in the columns' order, and what the user should know about how it was read."""
+    table, read = _read(path, columns)
+    return replace(read, groups=_column(table, "group"), folds=_folds(table)), _check_decisions(table, read)
+
+
+def read_decisions(path: Path, columns: Mapping[str, str] | None = None) -> Decisions:
+    """The table at its own decisions. A row without a prediction or without probabilities has no answer."""
+    table, read = _read(path, columns)
+    if any(row["group"] for row in table.rows):
+        groups = [f"group {row['group']}" if row["group"] else f"line {row.line}" for row in table.rows]
+        read = replace(read, groups=groups)
+    stated, notes = [row["prediction"] for row in table.rows], []
+    prediction = most_probable(read.probabilities)
+    if any(stated):
+        index = {
+            name: read.classes.index(match) for name, match in match_names(filter(None, stated), read.classes).items()
+        }
+        for row, name, likeliest in zip(table.rows, stated, prediction, strict=True):
+            if name and name not in index and likeliest != ABSTAINED:
+                raise GfuseError(f"{table.where(row)}: the prediction {name!r} is none of {some(read.classes, 20)}")
+        prediction = np.where(prediction == ABSTAINED, ABSTAINED, [index.get(name, ABSTAINED) for name in stated])
+    elif (prediction != ABSTAINED).any():
+        notes.append(f"{path} states no predictions, so its most probable class is taken.")
+    scores, names = read.probabilities, [SCORE_PREFIX + name for name in read.classes]
+    if set(names) <= set(table.columns):
+        scores = np.array([[table.number(row, name) for name in names] for row in table.rows], dtype=float)
+        if (blank := np.isnan(scores).any(axis=1) & (prediction != ABSTAINED)).any():
+            raise GfuseError(f"{table.where(table.rows[int(blank.argmax())])}: a score is blank beside a prediction")
+    return Decisions(read, prediction, scores, tuple(notes))
+
+
+def _read(path: Path, columns: Mapping[str, str] | None) -> tuple[Table, Predictions]:
+    """The table, and its images, labels and probabilities."""
     chosen = {ALIASES.get(role, role): name for role, name in (columns or {}).items()}
     table = read_table(path, ("image",), ("label", "prediction", "group", "fold"), ALIASES, chosen=chosen)
     if not table.rows:
@@ -39,8 +90,7 @@ def read_predictions(path: Path, columns: Mapping[str, str] | None = None) -> tu
                     f"{table.where(row)}: the label {label!r} has no p_ column; the classes are {some(classes, 20)}"
                 )
         labels = [matched[label] for label in labels]
-    read = Predictions(classes, _images(table), labels, probabilities, _column(table, "group"), _folds(table))
-    return read, _check_decisions(table, read)
+    return table, Predictions(classes, _images(table), labels, probabilities)
 
 
 def match_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, str]:

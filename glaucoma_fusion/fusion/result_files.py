@@ -17,7 +17,7 @@ from glaucoma_fusion.metrics.bootstrap import resample_count
 from glaucoma_fusion.metrics.cdr_table import CDR_FILE, write_cdr
 from glaucoma_fusion.metrics.comparison import compare_with_best, compare_with_cdr
 from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, collect_plot_data
-from glaucoma_fusion.metrics.predictions import Predictions, number_cells, write_predictions
+from glaucoma_fusion.metrics.predictions import SCORE_PREFIX, Predictions, number_cells, write_predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, subgroups, write_details
@@ -81,7 +81,7 @@ def write_results(
         "uncertain": results.uncertain.astype(int).tolist(),
     }
     for name, values in zip(results.fused.classes, results.fusion.ranking.T, strict=True):
-        extra[f"score_{name}"] = number_cells(values)
+        extra[SCORE_PREFIX + name] = number_cells(values)
     write_predictions(folder / "predictions.csv", results.fused, results.fusion.prediction, extra)
     if fuser is None:
         write_json(folder / "fusion.json", fit_fuser(members, results.metrics["rule"]).to_json())

@@ -1,18 +1,88 @@
-"""Is the fusion better than its best member, and than the CDR alone? Paired, and by patient."""
+"""Is one model better than another? Paired on the same images, and by patient."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtri, stdtr, stdtrit
 
-from glaucoma_fusion.metrics.bootstrap import draw_counts, interval, never_certain
+from glaucoma_fusion.metrics.bootstrap import TAIL, draw_counts, interval, never_certain
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score
 from glaucoma_fusion.metrics.scores import Outcomes, roc_scores, score
 from glaucoma_fusion.metrics.summary import Summary, plain, renumber
 
+SIGNIFICANCE = 2 * TAIL
 RIVAL_COVERAGE = 0.9  # of the best coverage: a member that answers only the easy rows is not the best one
+DIGITS = 12  # of a difference: beyond them, equal scores differ by the order in which they were summed
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One metric of two models on the same images. What is undefined there is None."""
+
+    a: float | None
+    b: float | None
+    difference: float | None  # a minus b
+    ci: list[float] | None
+    p_value: float | None  # two-sided
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def paired_differences(a: Outcomes, b: Outcomes, metrics: Sequence[str]) -> dict[str, Difference]:
+    """Each metric's difference on the rows that both answer. The two must hold the same rows, labels and patients."""
+    shared = (a.prediction != ABSTAINED) & (b.prediction != ABSTAINED)
+    (a, patients), (b, _) = renumber(a.take(shared)), renumber(b.take(shared))
+    counts, k = draw_counts(patients), a.probabilities.shape[1]
+    ours, theirs = score(a, counts)[0], score(b, counts)[0]
+    gains = (a.prediction == a.truth).astype(int) - (b.prediction == b.truth)
+    # The metrics that are the share of right answers among some rows. They have an exact test.
+    shares = {"accuracy": np.ones(len(gains), bool)}
+    if k == 2:
+        shares |= {"sensitivity": a.truth == 1, "specificity": a.truth == 0}
+    rarest = min(len(np.unique(a.patients[a.truth == index])) for index in range(k))
+    found = {}
+    for metric in metrics:
+        leads = (ours[metric] - theirs[metric]).round(DIGITS)
+        if np.isnan(leads[0]):
+            bounds, p_value = None, None
+        elif metric in shares:
+            rows = shares[metric]
+            by_patient = np.unique(a.patients[rows], return_inverse=True)[1]
+            net = np.bincount(by_patient, gains[rows]).astype(int)
+            bounds, p_value = share_interval(net, np.bincount(by_patient)), sign_flip_test(net)
+        else:
+            bounds, p_value = bootstrap_t(leads, patients if metric == "brier" else rarest)
+        found[metric] = Difference(plain(ours[metric][0]), plain(theirs[metric][0]), plain(leads[0]), bounds, p_value)
+    return found
+
+
+def share_interval(gains: np.ndarray, images: np.ndarray) -> list[float]:
+    """The 95% interval of sum(gains) / sum(images), from each patient's net gain and number of images.
+
+    Models disagree on few images, and resampling those few understates the spread. So one patient who gains and one
+    who loses are added. With one image a patient this is Bonett and Price's interval for paired proportions.
+    """
+    size = images.mean()
+    gains, images = np.append(gains, [size, -size]), np.append(images, [size, size])
+    centre = gains.sum() / images.sum()
+    margin = ndtri(1 - TAIL) * np.sqrt(((gains - centre * images) ** 2).sum()) / images.sum()
+    return np.clip([centre - margin, centre + margin], -1, 1).tolist()
+
+
+def bootstrap_t(leads: np.ndarray, patients: int) -> tuple[list[float] | None, float | None]:
+    """The 95% interval and p-value of `leads[0]`, by Student's t with the standard error of the resamples `leads[1:]`.
+
+    `patients` is how many the spread rests on. Unlike a count of resamples, this p-value has no floor.
+    """
+    resampled = leads[1:][~np.isnan(leads[1:])]
+    if patients < 2 or not np.ptp(resampled):  # an interval of no width would claim certainty
+        return None, 1.0 if leads[0] == 0 else None
+    error = resampled.std() * np.sqrt(patients / (patients - 1))
+    margin = stdtrit(patients - 1, 1 - TAIL) * error
+    return [float(leads[0] - margin), float(leads[0] + margin)], float(2 * stdtr(patients - 1, -abs(leads[0]) / error))
 
 
 def compare_with_best(
@@ -30,16 +100,8 @@ def compare_with_best(
         if len(members) < 2 or not rivals:
             continue
         best = max(rivals, key=rivals.__getitem__)
-        shared = members[best].prediction != ABSTAINED
-        (ours, patients), (theirs, _) = renumber(fusion.take(shared)), renumber(members[best].take(shared))
-        counts = draw_counts(patients)
-        lead = score(ours, counts)[0][metric] - score(theirs, counts)[0][metric]
-        if metric == "accuracy":
-            gains = (ours.prediction == ours.truth).astype(int) - (theirs.prediction == theirs.truth)
-            p_value = sign_flip_test(np.bincount(ours.patients, gains).astype(int))
-        else:
-            p_value = bootstrap_test(lead[1:])
-        comparison[metric] = {"member": best, "difference": plain(lead[0]), "ci": interval(lead), "p_value": p_value}
+        lead = paired_differences(fusion, members[best], [metric])[metric]
+        comparison[metric] = {"member": best, "difference": lead.difference, "ci": lead.ci, "p_value": lead.p_value}
     return comparison
 
 
@@ -59,18 +121,19 @@ def compare_with_cdr(fusion: Outcomes, cdr: np.ndarray) -> dict[str, Any] | None
         with np.errstate(invalid="ignore", divide="ignore"):
             return roc_scores(ranked, 1, counts)["auc"]
 
+    pairs = min(len(np.unique(rows.patients[side])) for side in (diseased, ~diseased))
+
     def entry(values: np.ndarray) -> Summary:
-        pairs = min(len(np.unique(rows.patients[side])) for side in (diseased, ~diseased))
         return {"auc": plain(values[0]), "ci": {"auc": never_certain(interval(values), pairs)}}
 
     baseline, ours = auc(cdr[shared]), auc(disease_score(rows.ranking))
-    lead = ours - baseline
-    test = {"difference": plain(lead[0]), "ci": interval(lead), "p_value": bootstrap_test(lead[1:])}
+    leads = (ours - baseline).round(DIGITS)
+    bounds, p_value = bootstrap_t(leads, pairs)
     return {
         **entry(baseline),
         "counts": {"scored": len(rows.truth), "patients": patients},
         "fusion": entry(ours),
-        "comparison": test if test["ci"] else None,
+        "comparison": {"difference": plain(leads[0]), "ci": bounds, "p_value": p_value} if bounds else None,
     }
 
 

@@ -11,6 +11,7 @@ from glaucoma_fusion.system.spreadsheet import csv_text
 from glaucoma_fusion.system.storage import write_text
 
 PROBABILITY_PREFIX = "p_"
+SCORE_PREFIX = "score_"
 
 
 @dataclass(frozen=True)

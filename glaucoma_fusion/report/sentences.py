@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from glaucoma_fusion.metrics.comparison import SIGNIFICANCE
 from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
-from glaucoma_fusion.report.tables import Json, cell
+from glaucoma_fusion.report.tables import Json, cell, difference_cell, p_text
 from glaucoma_fusion.system.wording import counted
 
-SIGNIFICANCE = 0.05
 RULE_METHODS = {
     "vote": "by majority vote, a tie going to the class of higher mean probability and then to the more severe one",
     "mean": "by the mean of their probabilities",
@@ -35,9 +35,13 @@ def scope(metrics: Json) -> str:
     if counts["patients"] < counts["scored"]:
         images += f" in {counted(counts['patients'], 'group')}"
     where = f", out of fold in {protocol['folds']} folds" if protocol["folds"] > 1 else ""
+    return f"Scored on {images}{where}. {_positive_class(classes)}"
+
+
+def _positive_class(classes: Sequence[str]) -> str:
     if len(classes) == 2:
-        return f"Scored on {images}{where}. The positive class is {classes[1]}."
-    return f"Scored on {images}{where}. Per-class metrics are averaged over {listed(classes)}."
+        return f"The positive class is {classes[1]}."
+    return f"Per-class metrics are averaged over {listed(classes)}."
 
 
 def decision(metrics: Json) -> str:
@@ -65,13 +69,34 @@ def _cdr_test(metrics: Json) -> Json | None:
 
 
 def _comparison(metric: str, rival: str, test: Json) -> str:
-    title, scale, digits, unit = ("accuracy", 100, 1, " points") if metric == "accuracy" else ("AUC", 1, 3, "")
-    lead, low, high = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *test["ci"]))
-    p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
-    finding = "not shown to differ from"
-    if test["p_value"] < SIGNIFICANCE:
-        finding = "above" if test["difference"] > 0 else "below"
-    return f"The fusion's {title} is {finding} that of {rival}: {lead}{unit} ({low} to {high}), {p_value}."
+    return f"The fusion's {_title(metric)} is {_finding(test)} that of {rival}: {_evidence(metric, test)}."
+
+
+def difference_verdicts(comparison: Json) -> list[str]:
+    """What `compare` compared, and what it found for accuracy and AUC."""
+    counts, classes = comparison["counts"], comparison["classes"]
+    images = f"{counted(counts['images'], 'image')} of {counted(counts['patients'], 'patient')}"
+    verdicts = [
+        f"A's {_title(metric)} is {_finding(test)} B's: {_evidence(metric, test)}."
+        for metric, test in comparison["metrics"].items()
+        if metric in ("accuracy", "auc") and test["p_value"] is not None
+    ]
+    return [f"Compared on {images}, each at its own decisions. {_positive_class(classes)}", *verdicts]
+
+
+def _title(metric: str) -> str:
+    return "AUC" if metric == "auc" else metric
+
+
+def _finding(test: Json) -> str:
+    if test["p_value"] >= SIGNIFICANCE:
+        return "not shown to differ from"
+    return "above" if test["difference"] > 0 else "below"
+
+
+def _evidence(metric: str, test: Json) -> str:
+    p_value = p_text(test["p_value"])
+    return f"{difference_cell(metric, test)}, p {'' if p_value.startswith('<') else '= '}{p_value}"
 
 
 def undiagnosed(metrics: Json) -> list[str]:

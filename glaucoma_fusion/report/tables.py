@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from glaucoma_fusion.data.labels import is_glaucoma
+from glaucoma_fusion.metrics.comparison import SIGNIFICANCE
 from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
 from glaucoma_fusion.system.progress import duration
 
@@ -50,6 +51,40 @@ def cell(summary: Json, metric: str) -> Cell:
     bounds = summary.get("ci", {}).get(metric) or ()
     ends = [number(metric, bound).removesuffix("%") for bound in bounds]
     return Cell(number(metric, summary[metric]), (" to " if bounds and bounds[0] < 0 else "–").join(ends))
+
+
+def difference_cell(metric: str, test: Json) -> Cell:
+    """A difference with its sign and interval. That of two percentages is in points."""
+    if test["difference"] is None:
+        return Cell(UNDEFINED)
+    scale, digits = (1, 3) if metric in DECIMALS else (100, 1)
+    lead, *ends = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *(test["ci"] or ())))
+    return Cell(lead + " points" * (metric not in DECIMALS), " to ".join(ends))
+
+
+def p_text(p_value: float | None) -> str:
+    """Two digits, never rounded up to the level of significance."""
+    if p_value is None:
+        return UNDEFINED
+    if p_value < 0.001:
+        return "< 0.001"
+    return "0.049" if 0.049 < p_value < SIGNIFICANCE else f"{p_value:.2g}"
+
+
+def differences_table(comparison: Json) -> Table:
+    """What `compare` found."""
+    lines = [
+        Line(
+            METRICS[name],
+            [
+                *(Cell(number(name, test[key])) for key in "ab"),
+                difference_cell(name, test),
+                Cell(p_text(test["p_value"])),
+            ],
+        )
+        for name, test in comparison["metrics"].items()
+    ]
+    return Table(["Metric", "A", "B", "A minus B (95% interval)", "p"], lines)
 
 
 def score_table(title: str, summaries: Mapping[str, Json], names: Sequence[str], marked: str | None = None) -> Table:

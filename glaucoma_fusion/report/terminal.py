@@ -23,6 +23,13 @@ def results_text(metrics: Json) -> str:
     return "\n\n".join(blocks)
 
 
+def comparison_text(comparison: Json) -> str:
+    """What `compare` found. Without the notes."""
+    names = printable(f"A: {comparison['a']}\nB: {comparison['b']}")
+    verdicts = printable("\n".join(sentences.difference_verdicts(comparison)))
+    return "\n\n".join([names, aligned(tables.differences_table(comparison), intervals=True), verdicts])
+
+
 def aligned(table: Table, intervals: bool = False) -> str:
     rows = [[SHORT_TITLES.get(title, title) for title in table.header]]
     rows += [[line.name, *(str(cell) if intervals else cell.text for cell in line.cells)] for line in table.lines]
