@@ -58,6 +58,8 @@ def fuse(
     statuses = {image: reason for record in records for image, reason in record.unusable.items()}
     options: dict[str, Any] = {"specificity": specificity, "prevalence": prevalence, "statuses": statuses}
     options["cdr"] = next(filter(None, map(read_cdr, runs)), None)
+    audits = [audit for folder in runs if (audit := read_optional(folder / "audit.json"))]
+    options["has_patients"] = not audits or any(audit.get("patients") for audit in audits)
     if out is None:
         return compute_results(members, rule=rule, details=details, notes=notes, **options).metrics
     origin = {}

@@ -16,9 +16,11 @@ from glaucoma_fusion.fusion.rules import Fused, Fuser
 from glaucoma_fusion.metrics.bootstrap import resample_count
 from glaucoma_fusion.metrics.cdr_table import CDR_FILE, write_cdr
 from glaucoma_fusion.metrics.comparison import compare_with_best, compare_with_cdr
-from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, collect_plot_data
+from glaucoma_fusion.metrics.patients import worst_eyes
+from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, Disc, collect_plot_data
 from glaucoma_fusion.metrics.predictions import SCORE_PREFIX, Predictions, number_cells, write_predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
+from glaucoma_fusion.metrics.rivals import better_rivals
 from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, subgroups, write_details
 from glaucoma_fusion.metrics.summary import Summary, summarise, summarise_by
@@ -55,13 +57,16 @@ def write_results(
     notes: Sequence[str] = (),
     pictures: bool = True,
     cdr: Mapping[str, float] | None = None,
+    discs: Mapping[str, Disc] | None = None,
+    has_patients: bool | None = None,
 ) -> Metrics:
     """Write predictions.csv, metrics.json and what the report shows, and return the metrics.
 
     Without `fuser`, the rows are scored by cross-fitting, and the fusion for new images goes to fusion.json.
     With it nothing is fitted. `details` gives the subgroups, and the files of which `pictures` keeps thumbnails.
     `statuses` says, by image, why all members abstain; `undiagnosed` counts such images that have no row at all.
-    `cdr` is the vertical CDR by image, for the baseline "CDR alone".
+    `cdr` is the vertical CDR by image, for the baseline "CDR alone". `discs`, by image, lets the worst errors be
+    shown as disc crops. `has_patients` says whether the groups are patients or only copies, where `details` cannot.
     """
     members, _ = join_rows(members)
     results = compute_results(
@@ -75,6 +80,7 @@ def write_results(
         prevalence=prevalence,
         notes=notes,
         cdr=cdr,
+        has_patients=has_patients,
     )
     extra: dict[str, Sequence[object]] = {
         "status": results.statuses,
@@ -90,7 +96,8 @@ def write_results(
     if measured := {image: value for image, value in (cdr or {}).items() if np.isfinite(value)}:
         write_cdr(folder, measured)
     paths = {sample.image: sample.path for sample in details} if pictures else {}
-    write_json(folder / PLOT_DATA_FILE, collect_plot_data(results.fused, results.fusion, results.members, paths))
+    plot_data = collect_plot_data(results.fused, results.fusion, results.members, paths, discs or {}, prevalence)
+    write_json(folder / PLOT_DATA_FILE, plot_data)
     write_json(folder / "metrics.json", results.metrics)
     return results.metrics
 
@@ -107,6 +114,7 @@ def compute_results(
     prevalence: float | None = None,
     notes: Sequence[str] = (),
     cdr: Mapping[str, float] | None = None,
+    has_patients: bool | None = None,
 ) -> ScoredFusion:
     """What `write_results` writes, for members whose rows are already joined."""
     first = next(iter(members.values()))
@@ -159,19 +167,25 @@ def compute_results(
     summary = in_full(fusion)
     comparison = compare_with_best(fusion, by_member, member_summaries)
     fitted_decisions = specificity is not None or (chosen.rule == "stack" and fusions.learnt)
-    if fitted_decisions and (unlike := [name for name, fused in singles.items() if fused is None]):
+    unlike = [name for name, fused in singles.items() if fused is None and fitted_decisions]
+    if unlike:
         comparison["accuracy"] = None
         notes = [
             *notes,
             f"The fusion decides by a fitted threshold, and there is none for {some(unlike)}. Only the AUCs compare.",
         ]
+    if has_patients is None:
+        has_patients = not details or any(sample.patient for sample in details)
+    other_rules = {name: model for name, model in by_rule.items() if name != chosen.rule}
     metrics = {
         "classes": list(classes),
         "rule": chosen.rule,
         "members": member_summaries,
         "fusion": summary,
         "rules": {name: summarise(model, classes, undiagnosed=undiagnosed) for name, model in by_rule.items()},
+        "by_patient": _by_patient(fusion, by_member, classes) if has_patients else None,
         "comparison": comparison,
+        "rivals": better_rivals(fusion, other_rules, by_member, unlike),
         "cdr_alone": compare_with_cdr(fusion, np.array([(cdr or {}).get(i, np.nan) for i in first.images], float)),
         "subgroups": {kind: summarise_by(fusion, classes, values, intervals=True) for kind, values in keys.items()},
         "uncertain": int(uncertain.sum()),
@@ -190,6 +204,16 @@ def compute_results(
     }
     reported = replace(first, probabilities=fusion.probabilities)
     return ScoredFusion(reported, fusion, by_member, uncertain, row_statuses, metrics)
+
+
+def _by_patient(fusion: Outcomes, members: Mapping[str, Outcomes], classes: Sequence[str]) -> Metrics | None:
+    """The scores with a row per patient. None where no patient has two images, since they are then the same."""
+    if len(np.unique(fusion.patients)) == len(fusion.patients):
+        return None
+    return {
+        "fusion": summarise(worst_eyes(fusion), classes),
+        "members": {name: summarise(worst_eyes(member), classes) for name, member in members.items()},
+    }
 
 
 def _folds_are_sources(rows: Predictions, sources: Sequence[str | None] | None) -> bool:

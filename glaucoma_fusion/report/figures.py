@@ -47,6 +47,10 @@ def _figures(metrics: Json, plot_data: Json, histories: Mapping[str, Sequence[Js
     yield "confusion", _confusion(metrics)
     if any(curves["fusion"] for curves in plot_data["roc"].values()):
         yield "roc", _roc(metrics, plot_data["roc"])
+    if any(curves["fusion"] for curves in plot_data.get("precision_recall", {}).values()):
+        yield "precision_recall", _precision_recall(metrics, plot_data["precision_recall"])
+    if plot_data.get("decision"):
+        yield "decision", _decision(metrics, plot_data["decision"])
     yield "calibration", _calibration(metrics, plot_data["calibration"])
     trained = {name: folds for name, folds in histories.items() if any(fold.get("loss") for fold in folds)}
     if trained:
@@ -71,25 +75,77 @@ def _confusion(metrics: Json) -> Figure:
 
 
 def _roc(metrics: Json, by_class: Json) -> Figure:
-    drawn = {label: curves for label, curves in by_class.items() if curves["fusion"]}
-    side, members = (3.2 if len(drawn) == 1 else 2.2), list(metrics["members"])
-    figure, panels = _panels(len(drawn), 3, (side, side), right=2.7, at_least=0.2 * (len(members) + 3))
-    for axes, (label, curves) in zip(panels, drawn.items(), strict=True):
-        _unit_square(axes, "1 − specificity", "Sensitivity")
-        axes.set_title(_short(label) + " against the rest" * (len(by_class) > 1))
-        for position, name in enumerate(members):
-            if curves["members"][name]:
-                axes.add_line(_member_line(position, *curves["members"][name]))
-        axes.plot(*curves["fusion"], color=INK, linewidth=2)
+    figure, panels = _class_panels(metrics, by_class, "1 − specificity", "Sensitivity")
+    for label, axes in panels.items():
+        axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=0)
+        _draw_models(axes, by_class[label]["fusion"], list(by_class[label]["members"].values()))
         decided = metrics["fusion"]["per_class"][label]
         axes.plot(decided["false_positive_rate"], decided["sensitivity"], "o", color=INK, markerfacecolor="white")
-    summaries = {fusion_name(metrics): metrics["fusion"], **metrics["members"]}
-    handles = [Line2D([], [], color=INK, linewidth=2), *(_member_line(i, [], []) for i in range(len(members)))]
-    labels = [f"{number('auc', summary['auc'])}  {_short(name)}" for name, summary in summaries.items()]
-    corner = (1 - 2.6 / figure.get_figwidth(), 1 - 0.25 / figure.get_figheight())
-    title = "Mean AUC" if len(by_class) > 1 else "AUC"
-    figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, title=title, alignment="left")
+    aucs = [summary["auc"] for summary in (metrics["fusion"], *metrics["members"].values())]
+    _model_legend(figure, metrics, "Mean AUC" if len(by_class) > 1 else "AUC", aucs)
     return figure
+
+
+def _precision_recall(metrics: Json, by_class: Json) -> Figure:
+    figure, panels = _class_panels(metrics, by_class, "Recall (sensitivity)", "Precision")
+    models = {label: [curves["fusion"], *curves["members"].values()] for label, curves in by_class.items()}
+    for label, axes in panels.items():
+        # Each precision holds from the recall before it, so that the area under the steps is the average precision.
+        fusion, *members = (curve and _steps(*curve["points"]) for curve in models[label])
+        axes.axhline(fusion[1][-1], color=FAINT, linewidth=0.8, zorder=0)
+        _draw_models(axes, fusion, members)
+        decided = metrics["fusion"]["per_class"][label]
+        if decided["precision"] is not None:
+            axes.plot(decided["sensitivity"], decided["precision"], "o", color=INK, markerfacecolor="white")
+    means = [
+        float(np.mean([curve["average_precision"] for curve in curves])) if all(curves) else None
+        for curves in zip(*models.values(), strict=True)
+    ]
+    _model_legend(figure, metrics, "Mean average precision" if len(by_class) > 1 else "Average precision", means)
+    return figure
+
+
+def _steps(recall: Sequence[float], precision: Sequence[float]) -> list[np.ndarray]:
+    return [np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2)]
+
+
+def _decision(metrics: Json, curve: Json) -> Figure:
+    figure, (axes,) = _panels(1, 1, (3.2, 2.4), left=0.8, right=2.7)
+    axes.plot(curve["thresholds"], curve["fusion"], color=INK, linewidth=2, label=fusion_name(metrics), zorder=3)
+    axes.plot(curve["thresholds"], curve["refer_all"], color=COLOURS[5], linestyle="--", label="refer all")
+    axes.axhline(0, color=FAINT, label="refer none")
+    top = curve["prevalence"]
+    axes.set(xlim=(0, 1), ylim=(-0.2 * top, 1.05 * top), ylabel="Net benefit")
+    axes.set_xlabel("Probability of disease at which one refers")
+    axes.legend(loc="upper left", bbox_to_anchor=(1.03, 1))
+    return figure
+
+
+def _class_panels(metrics: Json, by_class: Json, across: str, up: str) -> tuple[Figure, dict[str, Axes]]:
+    """A unit square for each class that has a curve, with room for `_model_legend`."""
+    drawn = [label for label, curves in by_class.items() if curves["fusion"]]
+    side = 3.2 if len(drawn) == 1 else 2.2
+    figure, panels = _panels(len(drawn), 3, (side, side), right=2.7, at_least=0.2 * (len(metrics["members"]) + 3))
+    for axes, label in zip(panels, drawn, strict=True):
+        _unit_square(axes, across, up)
+        axes.set_title(_short(label) + " against the rest" * (len(by_class) > 1))
+    return figure, dict(zip(drawn, panels, strict=True))
+
+
+def _draw_models(axes: Axes, fusion: Sequence[Any], members: Sequence[Any]) -> None:
+    for position, points in enumerate(members):
+        if points:
+            axes.add_line(_member_line(position, *points))
+    axes.plot(*fusion, color=INK, linewidth=2)
+
+
+def _model_legend(figure: Figure, metrics: Json, title: str, areas: Sequence[float | None]) -> None:
+    """The fusion and then each member, with the area under its curve."""
+    names = [fusion_name(metrics), *metrics["members"]]
+    handles = [Line2D([], [], color=INK, linewidth=2), *(_member_line(i, [], []) for i in range(len(names) - 1))]
+    labels = [f"{number('auc', area)}  {_short(name)}" for name, area in zip(names, areas, strict=True)]
+    corner = (1 - 2.6 / figure.get_figwidth(), 1 - 0.25 / figure.get_figheight())
+    figure.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, title=title, alignment="left")
 
 
 def _calibration(metrics: Json, bins: Sequence[Sequence[float]]) -> Figure:
@@ -100,6 +156,7 @@ def _calibration(metrics: Json, bins: Sequence[Sequence[float]]) -> Figure:
         _unit_square(axes, f"Probability of {label}", f"Share with {label}")
     else:
         _unit_square(axes, "Probability of the likeliest class", "Share in that class")
+    axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=0)
     axes.scatter(stated, came_true, 8 + 200 * sizes / sizes.max(), COLOURS[0], alpha=0.8, linewidths=0, clip_on=False)
     return figure
 
@@ -155,7 +212,6 @@ def _panels(
 
 
 def _unit_square(axes: Axes, across: str, up: str) -> None:
-    axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=0)
     axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1], xlabel=across, ylabel=up)
 
 

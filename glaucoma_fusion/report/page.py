@@ -10,6 +10,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE
 from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
 from glaucoma_fusion.report import sentences, tables
+from glaucoma_fusion.report.paper_tables import TABLE_FILES, table_texts
 from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
 from glaucoma_fusion.system.output import adding_to, update_files, written_by_gfuse
@@ -19,8 +20,9 @@ from glaucoma_fusion.system.wording import counted
 
 FUSE_FILE = "fuse.json"
 PAGE_FILE = "report.html"
-FIGURE_FILES = {name: f"figures/{name}.svg" for name in ("confusion", "roc", "calibration", "training")}
-REPORT_FILES = (PAGE_FILE, *FIGURE_FILES.values())
+FIGURES = ("confusion", "roc", "precision_recall", "calibration", "decision", "training")
+FIGURE_FILES = {name: f"figures/{name}.svg" for name in FIGURES}
+REPORT_FILES = (PAGE_FILE, *FIGURE_FILES.values(), *TABLE_FILES)
 SIGNATURE = b"A gfuse report, for research use only."  # in page.html.j2
 VOCABULARY = {
     "tables": tables,
@@ -33,15 +35,15 @@ VOCABULARY = {
 
 
 def write_report(folder: Path | str) -> Path:
-    """Write report.html and figures/*.svg into the folder of a run, an evaluation or a fusion. Returns the page."""
+    """Write report.html, figures/ and tables/ into the folder of a run, an evaluation or a fusion. Returns the page."""
     folder = Path(folder)
     with adding_to(folder):
-        _save(folder, *_draw(folder))
+        _save(folder, _draw(folder))
     return folder / PAGE_FILE
 
 
-def _draw(folder: Path) -> tuple[str, dict[str, str]]:
-    """The page, and its figures by name."""
+def _draw(folder: Path) -> dict[str, str]:
+    """The text of the page, and of each figure and table, by file name."""
     from glaucoma_fusion.report.figures import draw_figures  # Matplotlib is slow to import
 
     for name in ("metrics.json", PLOT_DATA_FILE):
@@ -51,25 +53,28 @@ def _draw(folder: Path) -> tuple[str, dict[str, str]]:
     try:
         histories = _histories(folder, metrics)
         figures = draw_figures(metrics, plot_data, {name: history["folds"] for name, history in histories.items()})
-        return _render(folder, metrics, plot_data, histories, figures), figures
+        page = _render(folder, metrics, plot_data, histories, figures)
+        return {PAGE_FILE: page, **{FIGURE_FILES[name]: svg for name, svg in figures.items()}, **table_texts(metrics)}
     except (AttributeError, LookupError, TypeError, ValueError, jinja2.UndefinedError) as error:
         raise GfuseError(f"a JSON file in {folder} is damaged, or from another version of gfuse: {error!r}") from error
 
 
-def _save(folder: Path, page: str, figures: Mapping[str, str]) -> None:
-    """A figure that someone has edited, say for a journal, is kept."""
-    texts = {PAGE_FILE: page, **{file: figures.get(name) for name, file in FIGURE_FILES.items()}}
+def _save(folder: Path, drawn: Mapping[str, str]) -> None:
+    """A figure or table that someone has edited, say for a journal, is kept."""
+    texts = {file: drawn.get(file) for file in REPORT_FILES}
     earlier = (folder / PAGE_FILE).read_bytes() if (folder / PAGE_FILE).is_file() else b""
 
-    def recognise(path: Path) -> bool:  # a page holds each of its figures
+    def recognise(path: Path) -> bool:
         if path.name == PAGE_FILE:
             return SIGNATURE in earlier
-        return b'base64,%s"' % base64.b64encode(path.read_bytes()) in earlier + page.encode()
+        content = path.read_bytes()
+        is_unchanged = content == drawn.get(path.relative_to(folder).as_posix(), "").encode()
+        return is_unchanged or b'base64,%s"' % base64.b64encode(content) in earlier  # a page holds its figures
 
     is_ours = written_by_gfuse(folder, recognise)
-    for file in FIGURE_FILES.values():
+    for file in (*FIGURE_FILES.values(), *TABLE_FILES):
         if (folder / file).exists() and not is_ours(folder / file):
-            note(f"{folder / file} is not as gfuse wrote it, and is left alone. Remove it to have it drawn again.")
+            note(f"{folder / file} is not as gfuse wrote it, and is left alone. Remove it to have it written again.")
             del texts[file]
     update_files(folder, texts, recognise)
 

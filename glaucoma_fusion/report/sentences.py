@@ -1,5 +1,6 @@
 """A result in sentences: the verdict, the paired test and the methods paragraph."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from glaucoma_fusion.metrics.comparison import SIGNIFICANCE
@@ -7,6 +8,10 @@ from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
 from glaucoma_fusion.report.tables import Json, cell, difference_cell, p_text
 from glaucoma_fusion.system.wording import counted
 
+SWITCH_CAVEAT = (
+    "RUN stands for the run, or for the inputs and members that you fused. "
+    "After a switch the scores on these images are development scores: confirm them on others."
+)
 RULE_METHODS = {
     "vote": "by majority vote, a tie going to the class of higher mean probability and then to the more severe one",
     "mean": "by the mean of their probabilities",
@@ -62,6 +67,26 @@ def comparisons(metrics: Json) -> list[str]:
     if test := _cdr_test(metrics):
         sentences.append(_comparison("auc", "the CDR alone", test))
     return sentences
+
+
+def switch_advice(metrics: Json) -> list[tuple[str, str]]:
+    """For the best rule and the best member that clearly beat the fusion: the finding, and the command to switch."""
+    rivals, protocol = metrics.get("rivals") or {"better": ()}, metrics["protocol"]
+    advice: dict[str, tuple[str, str]] = {}
+    for rival in rivals["better"]:
+        is_rule, name, metric = rival["kind"] == "rule", rival["name"], rival["metric"]
+        options = ["--rule", name] if is_rule else ["--models", name, "--rule", metrics["rule"]]
+        for option in ("specificity", "prevalence"):
+            options += [f"--{option}", f"{protocol[option]:g}"] if protocol[option] else []
+        subject = f"The {name} rule" if is_rule else f"The member {name} alone"
+        finding = (
+            f"{subject} is clearly better than the {metrics['rule']} rule in use. Its lead in {_title(metric)} is "
+            f"{_evidence(metric, rival)}, which holds after allowing for {rivals['tests']} tests of rivals."
+        )
+        if rival["images"] < metrics["fusion"]["counts"]["scored"]:
+            finding += f" It answers only {rival['images']:,} of the images."
+        advice.setdefault(rival["kind"], (finding, shlex.join(["gfuse", "fuse", "RUN", *options, "--out", "DIR"])))
+    return list(advice.values())
 
 
 def _cdr_test(metrics: Json) -> Json | None:
@@ -206,14 +231,18 @@ def _statistics(metrics: Json, audit: Json) -> str:
         f"binomial bounds for a sample without errors. The expected calibration error used {CALIBRATION_BINS} bins "
         "of equal width."
     )
+    # Results from version 0.1 have no rivals, and counted resamples for their p-value.
+    bootstrap = "a t-test on a paired bootstrap's standard error" if "rivals" in metrics else "a paired bootstrap"
     tests = {
         "accuracy": f"by an exact paired sign-flip test over {unit} for accuracy",
-        "auc": "by a paired bootstrap for AUC",
+        "auc": f"by {bootstrap} for AUC",
     }
     if done := [words for metric, words in tests.items() if metrics["comparison"][metric]]:
         text += f" The fusion was compared with its best member {', and '.join(done)}."
+    if metrics.get("by_patient"):
+        text += " Scores by patient took each patient's most severe label, prediction and score."
     if protocol.get("ranked_before_calibration"):
         text += " ROC curves were drawn from the scores before calibration."
     if _cdr_test(metrics):
-        text += " The fusion's AUC was compared with that of the vertical cup-to-disc ratio by a paired bootstrap."
+        text += f" The fusion's AUC was compared with that of the vertical cup-to-disc ratio by {bootstrap}."
     return text

@@ -10,6 +10,8 @@ from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
 from glaucoma_fusion.system.progress import duration
 
 UNDEFINED = "n/a"
+WITH_INTERVAL = " (95% interval)"
+CONFUSION_CORNER = "Label / prediction"
 DECIMALS = ("auc", "partial_auc", "kappa", "quadratic_kappa", "ece", "brier")  # the rest are shown as percentages
 STUDY = ("accuracy", "sensitivity", "specificity", "precision", "f1", "g_mean", "auc")
 
@@ -20,6 +22,8 @@ Json = Mapping[str, Any]
 class Cell:
     text: str
     interval: str = ""
+    value: float | None = None  # the same as numbers, for CSV
+    bounds: Sequence[float] = ()
 
     def __str__(self) -> str:
         return f"{self.text} ({self.interval})" if self.interval else self.text
@@ -50,7 +54,12 @@ def number(metric: str, value: float | None) -> str:
 def cell(summary: Json, metric: str) -> Cell:
     bounds = summary.get("ci", {}).get(metric) or ()
     ends = [number(metric, bound).removesuffix("%") for bound in bounds]
-    return Cell(number(metric, summary[metric]), (" to " if bounds and bounds[0] < 0 else "–").join(ends))
+    interval = (" to " if bounds and bounds[0] < 0 else "–").join(ends)
+    return Cell(number(metric, summary[metric]), interval, summary[metric], bounds)
+
+
+def count_cell(count: int) -> Cell:
+    return Cell(f"{count:,}", value=count)
 
 
 def difference_cell(metric: str, test: Json) -> Cell:
@@ -84,7 +93,7 @@ def differences_table(comparison: Json) -> Table:
         )
         for name, test in comparison["metrics"].items()
     ]
-    return Table(["Metric", "A", "B", "A minus B (95% interval)", "p"], lines)
+    return Table(["Metric", "A", "B", "A minus B" + WITH_INTERVAL, "p"], lines)
 
 
 def score_table(title: str, summaries: Mapping[str, Json], names: Sequence[str], marked: str | None = None) -> Table:
@@ -105,7 +114,7 @@ def baseline_table(metrics: Json) -> Table | None:
     baseline = metrics.get("cdr_alone")
     if not baseline:
         return None
-    images = Cell(f"{baseline['counts']['scored']:,}")
+    images = count_cell(baseline["counts"]["scored"])
     lines = [
         Line("CDR alone", [images, cell(baseline, "auc")]),
         Line(fusion_name(metrics), [images, cell(baseline["fusion"], "auc")], marked=True),
@@ -122,14 +131,27 @@ def classes_table(metrics: Json) -> Table:
     return score_table("Class", metrics["fusion"]["per_class"], STUDY[1:])
 
 
-def parts_table(title: str, summaries: Mapping[str, Json]) -> Table:
-    """Folds or subgroups, with their sizes."""
-    table = score_table(title, summaries, HEADLINE)
+def patients_table(metrics: Json) -> Table | None:
+    """Each model by patient, and the fusion by image beside it."""
+    by_patient, fusion = metrics.get("by_patient"), fusion_name(metrics)
+    if not by_patient:
+        return None
+    summaries = {**by_patient["members"], fusion: by_patient["fusion"], f"{fusion}, by image": metrics["fusion"]}
+    return parts_table("By patient", summaries, "Scored", fusion)
+
+
+def folds_table(metrics: Json) -> Table | None:
+    return parts_table("Fold", metrics["fusion"]["folds"]) if metrics["protocol"]["folds"] > 1 else None
+
+
+def parts_table(title: str, summaries: Mapping[str, Json], unit: str = "Images", marked: str | None = None) -> Table:
+    """Scores with the number of rows behind each, as for folds or subgroups."""
+    table = score_table(title, summaries, HEADLINE, marked)
     lines = []
     for line, summary in zip(table.lines, summaries.values(), strict=True):
         healthy, scored = sum(summary["confusion"][0]), summary["counts"]["scored"]
-        lines.append(Line(line.name, [Cell(f"{scored:,}"), Cell(f"{scored - healthy:,}"), *line.cells]))
-    return Table([title, "Images", "Diseased", *table.header[1:]], lines)
+        lines.append(Line(line.name, [count_cell(scored), count_cell(scored - healthy), *line.cells], line.marked))
+    return Table([title, unit, "Diseased", *table.header[1:]], lines)
 
 
 def sources_table(metrics: Json) -> Table:
@@ -146,7 +168,7 @@ def fusion_table(metrics: Json, names: Sequence[str] = tuple(METRICS)) -> Table:
     """The fusion's metrics one below the other."""
     shown = [name for name in names if name != "quadratic_kappa" or has_stages(metrics["classes"])]
     lines = [Line(METRICS[name], [cell(metrics["fusion"], name)]) for name in shown]
-    return Table(["Fusion", "Estimate (95% interval)"], lines)
+    return Table(["Fusion", "Estimate" + WITH_INTERVAL], lines)
 
 
 def checks_table(checks: Sequence[Json]) -> Table:
@@ -160,7 +182,7 @@ def checks_table(checks: Sequence[Json]) -> Table:
 
 def confusion_table(title: str, summary: Json, classes: Sequence[str]) -> Table:
     rows = zip(classes, summary["confusion"], strict=True)
-    return Table([title, *classes], [Line(label, [Cell(f"{count:,}") for count in row]) for label, row in rows])
+    return Table([title, *classes], [Line(label, [count_cell(count) for count in row]) for label, row in rows])
 
 
 def audit_table(audit: Json) -> Table:
@@ -177,7 +199,7 @@ def audit_table(audit: Json) -> Table:
         "Copies with conflicting labels": sum(copy["conflicting"] for copy in copies),
         "Grey images": audit["grey"],
     }
-    lines = [Line(name, [Cell(f"{count:,}")]) for name, count in facts.items()]
+    lines = [Line(name, [count_cell(count)]) for name, count in facts.items()]
     lines += [Line(f"Shortcut AUC: {cue}", [Cell(number("auc", auc))]) for cue, auc in audit["shortcuts"].items()]
     return Table(["Check", "Found"], lines)
 

@@ -16,10 +16,14 @@ def results_text(metrics: Json) -> str:
     blocks = [aligned(tables.members_table(metrics)), aligned(tables.rules_table(metrics))]
     if baseline := tables.baseline_table(metrics):
         blocks.insert(1, aligned(baseline, intervals=True))
+    if patients := tables.patients_table(metrics):
+        blocks.append(aligned(patients))
     if "source" in metrics["subgroups"]:
         blocks.append(aligned(tables.parts_table("Source", metrics["subgroups"]["source"])))
     blocks.append(aligned(tables.fusion_table(metrics, KEY_METRICS), intervals=True))
     blocks.append("\n".join(map(printable, [sentences.scope(metrics), *sentences.comparisons(metrics)])))
+    if advice := [f"{finding} To switch:\n  {command}" for finding, command in sentences.switch_advice(metrics)]:
+        blocks.append(printable("\n".join([*advice, sentences.SWITCH_CAVEAT])))
     return "\n\n".join(blocks)
 
 

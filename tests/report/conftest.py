@@ -64,6 +64,7 @@ def run(tmp_path_factory, make_members):
             image,
             photo,
             source="north" if row < 80 else "south",
+            patient=f"p{row // 2}",
             age=40 + row % 2 * 10,
             sex="male" if row < 30 else None,
         )

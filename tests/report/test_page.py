@@ -72,7 +72,14 @@ def test_a_moved_run_gives_the_same_report_without_its_photographs(run, tmp_path
     assert CliRunner().invoke(main, ["report", str(moved)]).stdout.strip() == str(moved / "report.html")
     assert source_of(moved) == source_of(run)
     figures = sorted((moved / "figures").iterdir())
-    assert [path.name for path in figures] == ["calibration.svg", "confusion.svg", "roc.svg", "training.svg"]
+    assert [path.stem for path in figures] == [
+        "calibration",
+        "confusion",
+        "decision",
+        "precision_recall",
+        "roc",
+        "training",
+    ]
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in figures)
 
 
@@ -132,7 +139,7 @@ def test_chromium_draws_every_picture_fetches_nothing_and_prints(run, tmp_path):
 
     dom = browse("--allow-file-access-from-files", "--dump-dom", (tmp_path / "probe.html").as_uri())
     found = json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1]))
-    pictures = 4 + len(read_json(run / "exhibits.json")["errors"])
+    pictures = 6 + len(read_json(run / "exhibits.json")["errors"])
     assert found == {"drawn": [True] * pictures, "fetched": [], "overflow": 0, "cut": 0}
     browse(f"--print-to-pdf={tmp_path / 'report.pdf'}", (tmp_path / "report.html").as_uri())
-    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 8
+    assert 3 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 10

@@ -1,14 +1,20 @@
+import base64
+import html
+import io
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image, ImageDraw
 from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 
+from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.fusion.result_files import compute_results, write_results
 from glaucoma_fusion.fusion.rules import Fuser
+from glaucoma_fusion.report.page import write_report
 from glaucoma_fusion.report.tables import number
 from glaucoma_fusion.report.terminal import results_text
 from glaucoma_fusion.system.storage import read_json
@@ -86,3 +92,40 @@ def test_the_terminal_table_shows_members_and_fusion_and_obeys_no_name(make_memb
 
 def test_a_score_is_never_rounded_up_to_perfect():
     assert (number("auc", 0.99996), number("accuracy", 0.99996), number("auc", 1.0)) == ("0.999", "99.9%", "1.000")
+
+
+def test_scores_by_patient_follow_from_the_predictions_file(run):
+    rows = pd.read_csv(run / "predictions.csv")
+    worst = rows.assign(ill=rows.label == "glaucoma", called=rows.prediction == "glaucoma").groupby("group").max()
+    found = read_json(run / "metrics.json")["by_patient"]["fusion"]
+    assert found["accuracy"] == pytest.approx(accuracy_score(worst.ill, worst.called))
+    assert found["auc"] == pytest.approx(roc_auc_score(worst.ill, worst.score_glaucoma))
+
+
+def test_groups_of_mere_copies_are_not_called_patients(make_members):
+    members = make_members(20)
+    details = [Sample(image, Path()) for image in members["alexnet"].images]
+    assert compute_results(members, details=details).metrics["by_patient"] is None
+
+
+def test_a_clearly_better_member_is_named_with_the_command_to_switch(make_members, tmp_path):
+    members = make_members(skill=0) | {"my net": make_members(seed=1, skill=5)["alexnet"]}
+    metrics = write_results(tmp_path, members)
+    page = html.unescape(write_report(tmp_path).read_text(encoding="utf-8"))
+    for text in (results_text(metrics), page):
+        assert "The member my net alone is clearly better" in text
+        assert "gfuse fuse RUN --models 'my net' --rule vote --out DIR" in text
+    assert "clearly better" not in results_text(compute_results(make_members()).metrics)
+
+
+@pytest.mark.parametrize("width", [800, 2048])
+def test_an_errors_crop_is_two_disc_diameters_wide_in_a_file_of_any_size(make_members, tmp_path, width):
+    members, photo = make_members(20, skill=0), Image.new("RGB", (width, width // 2))
+    ImageDraw.Draw(photo).circle((0.7 * width, 0.2 * width), 0.05 * width, fill="white")
+    photo.save(tmp_path / "a.png")
+    images, side = members["alexnet"].images, read_photo(tmp_path / "a.png").pixels.shape[1]
+    details = [Sample(image, tmp_path / "a.png") for image in images]
+    write_results(tmp_path, members, details=details, discs=dict.fromkeys(images, (0.7 * side, 0.2 * side, 0.1 * side)))
+    jpeg = base64.b64decode(read_json(tmp_path / "exhibits.json")["errors"][0]["disc_crop"])
+    crop = Image.open(io.BytesIO(jpeg)).convert("L").point(lambda value: value > 127)
+    assert np.divide(crop.getbbox(), crop.width) == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=0.02)
