@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, json_option, print_json
+from glaucoma_fusion.cli.options import EXISTING, column_option, json_option, print_json
+from glaucoma_fusion.data.data_source import DataSource
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import printable
 
@@ -11,8 +12,9 @@ from glaucoma_fusion.system.wording import printable
 @click.argument("a", type=EXISTING)
 @click.argument("b", type=EXISTING)
 @click.option("--healthy", metavar="CLASS", help="The healthy class, if its name does not tell.")
+@column_option
 @json_option
-def command(a: Path, b: Path, healthy: str | None, as_json: bool) -> None:
+def command(a: Path, b: Path, healthy: str | None, columns: dict[str, str], as_json: bool) -> None:
     """Test whether two results differ on the same images.
 
     A and B are each a run, an evaluation, a fusion or a predictions file. One of them must have labels.
@@ -20,7 +22,7 @@ def command(a: Path, b: Path, healthy: str | None, as_json: bool) -> None:
     from glaucoma_fusion.evaluation.comparing import compare
     from glaucoma_fusion.report.terminal import comparison_text
 
-    comparison = compare(a, b, healthy=healthy)
+    comparison = compare(DataSource(a, columns), DataSource(b, columns), healthy=healthy)
     for message in comparison["notes"]:
         note(printable(message))
     if as_json:

@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from glaucoma_fusion.data.data_source import DataSource, as_sources
+from glaucoma_fusion.runs.folder import PREDICTIONS_FILE
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.joining import class_columns
@@ -23,14 +25,14 @@ from glaucoma_fusion.system.wording import counted, some
 COMPARED = (*HEADLINE, "balanced_accuracy", "f1", "kappa", "brier")
 
 
-def compare(a: Path | str, b: Path | str, *, healthy: str | None = None) -> dict[str, Any]:
+def compare(a: Path | str | DataSource, b: Path | str | DataSource, *, healthy: str | None = None) -> dict[str, Any]:
     """Each metric of `a` minus that of `b`, with a 95% interval by patient and a p-value.
 
     Each is the folder of a run, an evaluation or a fusion, or a predictions table. They are compared on the images
     that both hold and answer. One of them must have labels.
     """
     paths = {"a": Path(a), "b": Path(b)}
-    sides = {key: read_decisions(_predictions_file(path)) for key, path in paths.items()}
+    sides = dict(zip(paths, map(_read, as_sources([a, b])), strict=True))
     # A result folder's columns are already in order of severity.
     recorded = next((sides[key].rows.classes for key, path in paths.items() if path.is_dir()), None)
     classes = recorded if recorded and not healthy else order_classes(recorded or sides["a"].rows.classes, healthy)
@@ -84,15 +86,16 @@ def compare(a: Path | str, b: Path | str, *, healthy: str | None = None) -> dict
     }
 
 
-def _predictions_file(path: Path) -> Path:
+def _read(source: DataSource) -> Decisions:
+    path = Path(source)
     if not path.exists():
         raise GfuseError(f"{path} does not exist")
-    if path.is_dir() and not (path / "predictions.csv").is_file():
+    if path.is_dir() and not (path / PREDICTIONS_FILE).is_file():
         raise GfuseError(
             f"{path} has no predictions.csv. Give a folder that train, evaluate or fuse has finished, or a predictions "
             "file. To compare a shared model, score it with `gfuse evaluate` first."
         )
-    return path / "predictions.csv" if path.is_dir() else path
+    return read_decisions(path / PREDICTIONS_FILE) if path.is_dir() else read_decisions(path, source.columns)
 
 
 def _pair_images(a: Decisions, b: Decisions) -> tuple[np.ndarray, list[str]]:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,7 +11,7 @@ from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.fusion.result_files import write_results
 from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
 from glaucoma_fusion.report.page import write_report
-from glaucoma_fusion.system.storage import write_json
+from glaucoma_fusion.system.storage import read_json, write_json
 
 
 @pytest.fixture(scope="session")
@@ -40,13 +42,15 @@ def run(tmp_path_factory, make_members):
         write_predictions(folder / "members" / name / "predictions.csv", member)
         folds = [{"fold": 0, **curve}, {"fold": None, **curve, "held_out_loss": [], "held_out_accuracy": []}]
         write_json(folder / "members" / name / "history.json", {"seconds": 12.0, "folds": folds})
+    saved = read_json(Path(__file__).parents[1] / "saved_runs/format1/run/run.json")
     record = {
+        **saved,
         "classes": ["normal", "glaucoma"],
-        "settings": {"split": "folds", "seed": 3, "rule": "mean"},
-        "members": {name: {"view": "disc", "weights": {"source": "timm/x"}} for name in members},
+        "settings": saved["settings"] | {"split": "folds", "seed": 3, "rule": "mean"},
+        "members": dict.fromkeys(members, saved["members"]["mobilenet_v2"]),
         "left_out": {"vgg19": "no weights"},
         "notes": ["A note on <b>x</b>."],
-        "data": {"sources": ["north", "south"], "images": 120},
+        "data": saved["data"] | {"sources": ["north", "south"], "images": 120},
         "method": "Each network was frozen.",
         "versions": {"keras": "3.16"},
         "device": "cpu",
