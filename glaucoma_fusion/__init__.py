@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.inference.exporting import export as export
     from glaucoma_fusion.inference.prediction import Predictor as Predictor
     from glaucoma_fusion.inference.prediction import predict as predict
-    from glaucoma_fusion.report.page import write_report as write_report
+    from glaucoma_fusion.report.html_report import write_report as write_report
     from glaucoma_fusion.runs.sharing import share as share
     from glaucoma_fusion.study.running import estimate_study as estimate_study
     from glaucoma_fusion.study.running import run_study as run_study
@@ -64,7 +64,7 @@ _MODULES = {
     "train": "training.train_run",
     "train_anatomy": "anatomy.learning.train",
     "write_phantoms": "data.phantom",
-    "write_report": "report.page",
+    "write_report": "report.html_report",
 }
 __all__ = list(_MODULES)
 

@@ -13,7 +13,7 @@ def command(run: Path, as_json: bool) -> None:
 
     RUN may also be the folder of an evaluation or a fusion. The images are not needed.
     """
-    from glaucoma_fusion.report.page import write_report
+    from glaucoma_fusion.report.html_report import write_report
 
     page = write_report(run)
     if as_json:

@@ -10,7 +10,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from glaucoma_fusion.data.data_source import DataSource, as_sources
-from glaucoma_fusion.runs.folder import PREDICTIONS_FILE
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.joining import class_columns
@@ -20,6 +19,7 @@ from glaucoma_fusion.metrics.comparison import paired_differences
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.metrics.titles import HEADLINE
+from glaucoma_fusion.runs.folder import PREDICTIONS_FILE
 from glaucoma_fusion.system.wording import counted, some
 
 COMPARED = (*HEADLINE, "balanced_accuracy", "f1", "kappa", "brier")

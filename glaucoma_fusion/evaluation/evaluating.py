@@ -21,7 +21,7 @@ from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.requirements import Requirement, RequirementCheck, check_requirements, parse_requirements
 from glaucoma_fusion.preprocessing.labelling import Labelled, count_as_healthy, label
 from glaucoma_fusion.report.ci import CI_FILES, write_ci_files
-from glaucoma_fusion.report.page import REPORT_FILES, write_report
+from glaucoma_fusion.report.html_report import REPORT_FILES, write_report
 from glaucoma_fusion.runs.folder import Run, open_run
 from glaucoma_fusion.system.cluster import connect
 from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result

@@ -16,7 +16,7 @@ from glaucoma_fusion.fusion.rules import check_operating_point
 from glaucoma_fusion.metrics.cdr_table import read_cdr
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.subgroups import read_details
-from glaucoma_fusion.report.page import FUSE_FILE, REPORT_FILES, read_optional, write_report
+from glaucoma_fusion.report.html_report import FUSE_FILE, REPORT_FILES, read_optional, write_report
 from glaucoma_fusion.runs.folder import PREDICTIONS_FILE, is_run, member_folder, read_record
 from glaucoma_fusion.runs.record import RunRecord
 from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result

@@ -7,9 +7,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from glaucoma_fusion.metrics.requirements import RequirementCheck
-from glaucoma_fusion.report import sentences, tables
-from glaucoma_fusion.report.tables import Json, Table
+from glaucoma_fusion.report import sentences, text_tables
 from glaucoma_fusion.report.terminal import KEY_METRICS
+from glaucoma_fusion.report.text_tables import Json, TextTable
 from glaucoma_fusion.system.storage import write_text
 from glaucoma_fusion.system.wording import printable
 
@@ -44,9 +44,9 @@ def markdown_summary(metrics: Json, checks: Sequence[RequirementCheck], notes: S
         _text(sentences.scope(metrics)),
     ]
     if checks:
-        blocks.append(_table(tables.checks_table([check.to_json() for check in checks])))
-    blocks += [_table(tables.fusion_table(metrics, KEY_METRICS)), _table(tables.members_table(metrics))]
-    if baseline := tables.baseline_table(metrics):
+        blocks.append(_table(text_tables.checks_table([check.to_json() for check in checks])))
+    blocks += [_table(text_tables.fusion_table(metrics, KEY_METRICS)), _table(text_tables.members_table(metrics))]
+    if baseline := text_tables.baseline_table(metrics):
         blocks.append(_table(baseline))
     blocks += map(_text, sentences.comparisons(metrics))
     remarks = [*notes, *metrics["notes"], *sentences.undiagnosed(metrics)]
@@ -55,9 +55,9 @@ def markdown_summary(metrics: Json, checks: Sequence[RequirementCheck], notes: S
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     rows = [[_text(title) for title in table.header], ["---"] + ["---:"] * (len(table.header) - 1)]
-    for line in table.lines:
+    for line in table.rows:
         texts = [_text(str(entry)) for entry in (line.name, *line.cells)]
         rows.append([f"**{text}**" for text in texts] if line.marked else texts)
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from glaucoma_fusion.report.tables import Json, fusion_name, number
+from glaucoma_fusion.report.text_tables import Json, fusion_name, number
 from glaucoma_fusion.system.wording import printable
 
 INK, FAINT = "#16222e", "#b5bec7"

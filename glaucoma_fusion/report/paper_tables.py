@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from glaucoma_fusion.report import tables
-from glaucoma_fusion.report.tables import Json, Table
+from glaucoma_fusion.report import text_tables
+from glaucoma_fusion.report.text_tables import Json, TextTable
 from glaucoma_fusion.system.spreadsheet import csv_text
 from glaucoma_fusion.system.wording import printable
 
@@ -33,25 +33,25 @@ def table_texts(metrics: Json) -> dict[str, str]:
     return texts
 
 
-def _tables(metrics: Json) -> Iterator[tuple[str, Table | None]]:
-    yield "members", tables.members_table(metrics)
-    yield "patients", tables.patients_table(metrics)
-    yield "baseline", tables.baseline_table(metrics)
-    yield "rules", tables.rules_table(metrics)
-    yield "fusion", tables.fusion_table(metrics)
-    yield "classes", tables.classes_table(metrics)
-    yield "confusion", tables.confusion_table(tables.CONFUSION_CORNER, metrics["fusion"], metrics["classes"])
-    yield "folds", tables.folds_table(metrics)
+def _tables(metrics: Json) -> Iterator[tuple[str, TextTable | None]]:
+    yield "members", text_tables.members_table(metrics)
+    yield "patients", text_tables.patients_table(metrics)
+    yield "baseline", text_tables.baseline_table(metrics)
+    yield "rules", text_tables.rules_table(metrics)
+    yield "fusion", text_tables.fusion_table(metrics)
+    yield "classes", text_tables.classes_table(metrics)
+    yield "confusion", text_tables.confusion_table(text_tables.CONFUSION_CORNER, metrics["fusion"], metrics["classes"])
+    yield "folds", text_tables.folds_table(metrics)
     for kind, parts in metrics["subgroups"].items():
-        yield kind, tables.parts_table(kind.capitalize(), parts)
+        yield kind, text_tables.parts_table(kind.capitalize(), parts)
 
 
-def as_csv(table: Table) -> str:
+def as_csv(table: TextTable) -> str:
     """Shares lie between 0 and 1. The ends of an interval get a column each."""
-    header, rows = [table.header[0]], [[line.name] for line in table.lines]
+    header, rows = [table.header[0]], [[line.name] for line in table.rows]
     for column, title in enumerate(table.header[1:]):
-        cells = [line.cells[column] for line in table.lines]
-        title, bounded = title.removesuffix(tables.WITH_INTERVAL), any(cell.bounds for cell in cells)
+        cells = [line.cells[column] for line in table.rows]
+        title, bounded = title.removesuffix(text_tables.WITH_INTERVAL), any(cell.bounds for cell in cells)
         header += [title, f"{title} low", f"{title} high"] if bounded else [title]
         for row, cell in zip(rows, cells, strict=True):
             numbers = [cell.value, *(cell.bounds or (None, None))] if bounded else [cell.value]
@@ -59,11 +59,11 @@ def as_csv(table: Table) -> str:
     return csv_text(header, rows)
 
 
-def as_latex(table: Table) -> str:
+def as_latex(table: TextTable) -> str:
     """A booktabs `tabular`. With several columns, intervals stand below their estimates, so that it fits a page."""
     below = len(table.header) > 3
     rows = []
-    for line in table.lines:
+    for line in table.rows:
         texts = [line.name, *(cell.text if below else str(cell) for cell in line.cells)]
         rows.append([rf"\textbf{{{escape(text)}}}" if line.marked else escape(text) for text in texts])
         if below and any(cell.interval for cell in line.cells):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from glaucoma_fusion.metrics.comparison import SIGNIFICANCE
 from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
-from glaucoma_fusion.report.tables import Json, cell, difference_cell, p_text
+from glaucoma_fusion.report.text_tables import Json, cell, difference_cell, p_text
 from glaucoma_fusion.system.wording import counted
 
 SWITCH_CAVEAT = (

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.report.text_tables import Json
 from glaucoma_fusion.study.grid import Grid
 from glaucoma_fusion.study.planning import Work
 from glaucoma_fusion.system.progress import duration

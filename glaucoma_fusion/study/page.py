@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from glaucoma_fusion.report.figures import COLOURS, FAINT, INK, STYLE, svg_text
-from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
+from glaucoma_fusion.report.text_tables import Json
 from glaucoma_fusion.study import tables
 from glaucoma_fusion.study.config import TITLES, spelled
 

@@ -1,6 +1,6 @@
 """A study's results as CSV."""
 
-from glaucoma_fusion.report.tables import Json
+from glaucoma_fusion.report.text_tables import Json
 from glaucoma_fusion.study.config import TITLES, spelled
 from glaucoma_fusion.system.spreadsheet import csv_text
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from glaucoma_fusion.report.tables import DECIMALS, UNDEFINED, Cell, Json, Line, Table, cell, number
 from glaucoma_fusion.report.terminal import aligned
+from glaucoma_fusion.report.text_tables import DECIMALS, UNDEFINED, Json, TextCell, TextRow, TextTable, cell, number
 from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES
 from glaucoma_fusion.system.wording import counted
 
@@ -18,21 +18,21 @@ def ranked(results: Json) -> list[Json]:
     return sorted(results["cells"], key=lambda entry: (entry[metric] is None, sign * (entry[metric] or 0)))
 
 
-def scores_table(results: Json, metrics: Sequence[str] = tuple(TITLES)) -> Table:
+def scores_table(results: Json, metrics: Sequence[str] = tuple(TITLES)) -> TextTable:
     """Best first. Coverage gets a column where some images have no answer."""
     partial = any(entry["coverage"] < 1 for entry in results["cells"])
     lines = [
-        Line(
+        TextRow(
             entry["name"],
-            [*(_score(entry, name) for name in metrics), *[Cell(number("coverage", entry["coverage"]))] * partial],
+            [*(_score(entry, name) for name in metrics), *[TextCell(number("coverage", entry["coverage"]))] * partial],
             entry["name"] == results["best"],
         )
         for entry in ranked(results)
     ]
-    return Table(["Cell", *(TITLES[name] for name in metrics), *["Coverage"] * partial], lines)
+    return TextTable(["Cell", *(TITLES[name] for name in metrics), *["Coverage"] * partial], lines)
 
 
-def tests_table(results: Json, against: str) -> Table:
+def tests_table(results: Json, against: str) -> TextTable:
     """A line is marked where the difference stands after Holm's correction."""
     metric, order = results["metric"], [entry["name"] for entry in ranked(results)]
     tests = results[f"against_{against}"]
@@ -41,21 +41,21 @@ def tests_table(results: Json, against: str) -> Table:
     # A cell has several baselines where an axis that it ignores has an effect on the baseline.
     times = Counter(test["cell"] for test in tests)
     lines = [
-        Line(
+        TextRow(
             test["cell"] + f" against {test['reference']}" * (times[test["cell"]] > 1),
             [
-                Cell(
+                TextCell(
                     _signed(metric, test["difference"]), " to ".join(_signed(metric, end) for end in test["ci"] or ())
                 ),
-                Cell(_chance(test["p_value"])),
-                Cell(_chance(test["p_holm"])),
+                TextCell(_chance(test["p_value"])),
+                TextCell(_chance(test["p_holm"])),
             ],
             _stands(test),
         )
         for test in tests
     ]
     unit = "" if metric in PLAIN_NUMBERS else ", points"
-    return Table(["Cell", f"{TITLES[metric]} less the {against}'s{unit}", "p", "Holm's p"], lines)
+    return TextTable(["Cell", f"{TITLES[metric]} less the {against}'s{unit}", "p", "Holm's p"], lines)
 
 
 def scope(results: Json) -> str:
@@ -93,10 +93,10 @@ def results_text(results: Json) -> str:
     return "\n\n".join([*blocks, "\n".join(filter(None, sentences))])
 
 
-def _score(entry: Json, metric: str) -> Cell:
+def _score(entry: Json, metric: str) -> TextCell:
     if metric != "loss" or entry[metric] is None:
         return cell(entry, metric)
-    return Cell(f"{entry[metric]:.3f}", "–".join(f"{end:.3f}" for end in entry["ci"][metric] or ()))
+    return TextCell(f"{entry[metric]:.3f}", "–".join(f"{end:.3f}" for end in entry["ci"][metric] or ()))
 
 
 def _signed(metric: str, value: float | None) -> str:

@@ -14,7 +14,7 @@ from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.result_files import Metrics, write_results
 from glaucoma_fusion.members.interface import MemberSpec
 from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.runs.folder import (
     PREDICTIONS_FILE,
     RECORD_FILE,

@@ -10,7 +10,7 @@ from glaucoma_fusion.audit.shortcuts import Shortcut
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.fusion.result_files import write_results
 from glaucoma_fusion.metrics.predictions import Predictions, write_predictions
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.system.storage import read_json, write_json
 
 

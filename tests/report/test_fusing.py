@@ -10,7 +10,7 @@ from glaucoma_fusion.cli import main
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.fusing import fuse
 from glaucoma_fusion.metrics.predictions import write_predictions
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.system.storage import read_json
 
 

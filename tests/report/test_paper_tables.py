@@ -4,13 +4,13 @@ import subprocess
 import pandas as pd
 import pytest
 
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.report.paper_tables import as_csv, as_latex, escape
-from glaucoma_fusion.report.tables import Line, Table, count_cell
+from glaucoma_fusion.report.text_tables import TextRow, TextTable, count_cell
 from glaucoma_fusion.system.storage import read_json
 
 NAMES = ("[1] a_b & 5% #1 $x$", r"*\input{none}}", "~^<>|!`", "a\n\nb\x07", "=SUM(A1)", "Müller")
-AWKWARD = Table(["[a]", "b&c"], [Line(name, [count_cell(1)]) for name in NAMES])
+AWKWARD = TextTable(["[a]", "b&c"], [TextRow(name, [count_cell(1)]) for name in NAMES])
 
 
 def test_the_csv_files_hold_the_numbers_of_the_metrics(run):

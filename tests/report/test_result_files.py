@@ -14,9 +14,9 @@ from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.fusion.result_files import compute_results, write_results
 from glaucoma_fusion.fusion.rules import Fuser
-from glaucoma_fusion.report.page import write_report
-from glaucoma_fusion.report.tables import number
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.report.terminal import results_text
+from glaucoma_fusion.report.text_tables import number
 from glaucoma_fusion.system.storage import read_json
 
 

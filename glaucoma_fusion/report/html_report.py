@@ -9,10 +9,10 @@ import jinja2
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE
 from glaucoma_fusion.metrics.titles import HEADLINE, METRICS
-from glaucoma_fusion.report import sentences, tables
+from glaucoma_fusion.report import sentences, text_tables
 from glaucoma_fusion.report.paper_tables import TABLE_FILES, table_texts
-from glaucoma_fusion.report.tables import Json
 from glaucoma_fusion.report.templates import template
+from glaucoma_fusion.report.text_tables import Json
 from glaucoma_fusion.system.output import adding_to, update_files, written_by_gfuse
 from glaucoma_fusion.system.progress import duration, note
 from glaucoma_fusion.system.storage import read_json
@@ -25,7 +25,7 @@ FIGURE_FILES = {name: f"figures/{name}.svg" for name in FIGURES}
 REPORT_FILES = (PAGE_FILE, *FIGURE_FILES.values(), *TABLE_FILES)
 SIGNATURE = b"A gfuse report, for research use only."  # in page.html.j2
 VOCABULARY = {
-    "tables": tables,
+    "tables": text_tables,
     "sentences": sentences,
     "counted": counted,
     "duration": duration,

@@ -19,7 +19,7 @@ Json = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Cell:
+class TextCell:
     text: str
     interval: str = ""
     value: float | None = None  # the same as numbers, for CSV
@@ -30,16 +30,16 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Line:
+class TextRow:
     name: str
-    cells: Sequence[Cell]
+    cells: Sequence[TextCell]
     marked: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
-    lines: Sequence[Line]
+    rows: Sequence[TextRow]
 
 
 def number(metric: str, value: float | None) -> str:
@@ -51,24 +51,24 @@ def number(metric: str, value: float | None) -> str:
     return f"{value:.3f}" if metric in DECIMALS else f"{value:.1%}"
 
 
-def cell(summary: Json, metric: str) -> Cell:
+def cell(summary: Json, metric: str) -> TextCell:
     bounds = summary.get("ci", {}).get(metric) or ()
     ends = [number(metric, bound).removesuffix("%") for bound in bounds]
     interval = (" to " if bounds and bounds[0] < 0 else "–").join(ends)
-    return Cell(number(metric, summary[metric]), interval, summary[metric], bounds)
+    return TextCell(number(metric, summary[metric]), interval, summary[metric], bounds)
 
 
-def count_cell(count: int) -> Cell:
-    return Cell(f"{count:,}", value=count)
+def count_cell(count: int) -> TextCell:
+    return TextCell(f"{count:,}", value=count)
 
 
-def difference_cell(metric: str, test: Json) -> Cell:
+def difference_cell(metric: str, test: Json) -> TextCell:
     """A difference with its sign and interval. That of two percentages is in points."""
     if test["difference"] is None:
-        return Cell(UNDEFINED)
+        return TextCell(UNDEFINED)
     scale, digits = (1, 3) if metric in DECIMALS else (100, 1)
     lead, *ends = (f"{value * scale:+z.{digits}f}" for value in (test["difference"], *(test["ci"] or ())))
-    return Cell(lead + " points" * (metric not in DECIMALS), " to ".join(ends))
+    return TextCell(lead + " points" * (metric not in DECIMALS), " to ".join(ends))
 
 
 def p_text(p_value: float | None) -> str:
@@ -80,58 +80,60 @@ def p_text(p_value: float | None) -> str:
     return "0.049" if 0.049 < p_value < SIGNIFICANCE else f"{p_value:.2g}"
 
 
-def differences_table(comparison: Json) -> Table:
+def differences_table(comparison: Json) -> TextTable:
     """What `compare` found."""
     lines = [
-        Line(
+        TextRow(
             METRICS[name],
             [
-                *(Cell(number(name, test[key])) for key in "ab"),
+                *(TextCell(number(name, test[key])) for key in "ab"),
                 difference_cell(name, test),
-                Cell(p_text(test["p_value"])),
+                TextCell(p_text(test["p_value"])),
             ],
         )
         for name, test in comparison["metrics"].items()
     ]
-    return Table(["Metric", "A", "B", "A minus B" + WITH_INTERVAL, "p"], lines)
+    return TextTable(["Metric", "A", "B", "A minus B" + WITH_INTERVAL, "p"], lines)
 
 
-def score_table(title: str, summaries: Mapping[str, Json], names: Sequence[str], marked: str | None = None) -> Table:
+def score_table(
+    title: str, summaries: Mapping[str, Json], names: Sequence[str], marked: str | None = None
+) -> TextTable:
     """A line per summary. Coverage gets a column where some images have no answer."""
     if any(summary.get("coverage", 1) != 1 for summary in summaries.values()):
         names = [*names, "coverage"]
-    lines = [Line(key, [cell(summary, name) for name in names], key == marked) for key, summary in summaries.items()]
-    return Table([title, *(METRICS[name] for name in names)], lines)
+    lines = [TextRow(key, [cell(summary, name) for name in names], key == marked) for key, summary in summaries.items()]
+    return TextTable([title, *(METRICS[name] for name in names)], lines)
 
 
-def members_table(metrics: Json) -> Table:
+def members_table(metrics: Json) -> TextTable:
     fusion = fusion_name(metrics)
     return score_table("Model", {**metrics["members"], fusion: metrics["fusion"]}, STUDY, fusion)
 
 
-def baseline_table(metrics: Json) -> Table | None:
+def baseline_table(metrics: Json) -> TextTable | None:
     """The CDR alone beside the fusion, on the images that have both."""
     baseline = metrics.get("cdr_alone")
     if not baseline:
         return None
     images = count_cell(baseline["counts"]["scored"])
     lines = [
-        Line("CDR alone", [images, cell(baseline, "auc")]),
-        Line(fusion_name(metrics), [images, cell(baseline["fusion"], "auc")], marked=True),
+        TextRow("CDR alone", [images, cell(baseline, "auc")]),
+        TextRow(fusion_name(metrics), [images, cell(baseline["fusion"], "auc")], marked=True),
     ]
     title = "AUC" if len(metrics["classes"]) == 2 else f"AUC, {metrics['classes'][0]} against the rest"
-    return Table(["Baseline", "Images", title], lines)
+    return TextTable(["Baseline", "Images", title], lines)
 
 
-def rules_table(metrics: Json) -> Table:
+def rules_table(metrics: Json) -> TextTable:
     return score_table("Rule", metrics["rules"], (*HEADLINE, "f1", "brier"), metrics["rule"])
 
 
-def classes_table(metrics: Json) -> Table:
+def classes_table(metrics: Json) -> TextTable:
     return score_table("Class", metrics["fusion"]["per_class"], STUDY[1:])
 
 
-def patients_table(metrics: Json) -> Table | None:
+def patients_table(metrics: Json) -> TextTable | None:
     """Each model by patient, and the fusion by image beside it."""
     by_patient, fusion = metrics.get("by_patient"), fusion_name(metrics)
     if not by_patient:
@@ -140,52 +142,54 @@ def patients_table(metrics: Json) -> Table | None:
     return parts_table("By patient", summaries, "Scored", fusion)
 
 
-def folds_table(metrics: Json) -> Table | None:
+def folds_table(metrics: Json) -> TextTable | None:
     return parts_table("Fold", metrics["fusion"]["folds"]) if metrics["protocol"]["folds"] > 1 else None
 
 
-def parts_table(title: str, summaries: Mapping[str, Json], unit: str = "Images", marked: str | None = None) -> Table:
+def parts_table(
+    title: str, summaries: Mapping[str, Json], unit: str = "Images", marked: str | None = None
+) -> TextTable:
     """Scores with the number of rows behind each, as for folds or subgroups."""
     table = score_table(title, summaries, HEADLINE, marked)
     lines = []
-    for line, summary in zip(table.lines, summaries.values(), strict=True):
+    for line, summary in zip(table.rows, summaries.values(), strict=True):
         healthy, scored = sum(summary["confusion"][0]), summary["counts"]["scored"]
-        lines.append(Line(line.name, [count_cell(scored), count_cell(scored - healthy), *line.cells], line.marked))
-    return Table([title, unit, "Diseased", *table.header[1:]], lines)
+        lines.append(TextRow(line.name, [count_cell(scored), count_cell(scored - healthy), *line.cells], line.marked))
+    return TextTable([title, unit, "Diseased", *table.header[1:]], lines)
 
 
-def sources_table(metrics: Json) -> Table:
+def sources_table(metrics: Json) -> TextTable:
     """Each model's AUC within each source, and the mean, which differences between the sources cannot move."""
     fusion, lines = fusion_name(metrics), []
     for name, summary in {**metrics["members"], fusion: metrics["fusion"]}.items():
         values = [part["auc"] for part in summary["sources"].values()]
         mean = None if None in values else sum(values) / len(values)
-        lines.append(Line(name, [Cell(number("auc", value)) for value in (*values, mean)], name == fusion))
-    return Table(["AUC by source", *metrics["fusion"]["sources"], "Mean"], lines)
+        lines.append(TextRow(name, [TextCell(number("auc", value)) for value in (*values, mean)], name == fusion))
+    return TextTable(["AUC by source", *metrics["fusion"]["sources"], "Mean"], lines)
 
 
-def fusion_table(metrics: Json, names: Sequence[str] = tuple(METRICS)) -> Table:
+def fusion_table(metrics: Json, names: Sequence[str] = tuple(METRICS)) -> TextTable:
     """The fusion's metrics one below the other."""
     shown = [name for name in names if name != "quadratic_kappa" or has_stages(metrics["classes"])]
-    lines = [Line(METRICS[name], [cell(metrics["fusion"], name)]) for name in shown]
-    return Table(["Fusion", "Estimate" + WITH_INTERVAL], lines)
+    lines = [TextRow(METRICS[name], [cell(metrics["fusion"], name)]) for name in shown]
+    return TextTable(["Fusion", "Estimate" + WITH_INTERVAL], lines)
 
 
-def checks_table(checks: Sequence[Json]) -> Table:
+def checks_table(checks: Sequence[Json]) -> TextTable:
     lines = []
     for check in checks:
         value = "undefined" if check["value"] is None else f"{check['value']:.6g}"
-        cells = [Cell(value), Cell("met" if check["passed"] else "MISSED")]
-        lines.append(Line(check["requirement"], cells, marked=not check["passed"]))
-    return Table(["Requirement", "Value", "Outcome"], lines)
+        cells = [TextCell(value), TextCell("met" if check["passed"] else "MISSED")]
+        lines.append(TextRow(check["requirement"], cells, marked=not check["passed"]))
+    return TextTable(["Requirement", "Value", "Outcome"], lines)
 
 
-def confusion_table(title: str, summary: Json, classes: Sequence[str]) -> Table:
+def confusion_table(title: str, summary: Json, classes: Sequence[str]) -> TextTable:
     rows = zip(classes, summary["confusion"], strict=True)
-    return Table([title, *classes], [Line(label, [count_cell(count) for count in row]) for label, row in rows])
+    return TextTable([title, *classes], [TextRow(label, [count_cell(count) for count in row]) for label, row in rows])
 
 
-def audit_table(audit: Json) -> Table:
+def audit_table(audit: Json) -> TextTable:
     copies = audit["copies"]
     facts = {
         "Images": audit["images"],
@@ -199,18 +203,24 @@ def audit_table(audit: Json) -> Table:
         "Copies with conflicting labels": sum(copy["conflicting"] for copy in copies),
         "Grey images": audit["grey"],
     }
-    lines = [Line(name, [count_cell(count)]) for name, count in facts.items()]
-    lines += [Line(f"Shortcut AUC: {cue}", [Cell(number("auc", auc))]) for cue, auc in audit["shortcuts"].items()]
-    return Table(["Check", "Found"], lines)
+    lines = [TextRow(name, [count_cell(count)]) for name, count in facts.items()]
+    lines += [
+        TextRow(f"Shortcut AUC: {cue}", [TextCell(number("auc", auc))]) for cue, auc in audit["shortcuts"].items()
+    ]
+    return TextTable(["Check", "Found"], lines)
 
 
-def times_table(histories: Mapping[str, Json], members: Json) -> Table:
+def times_table(histories: Mapping[str, Json], members: Json) -> TextTable:
     lines = []
     for name, history in histories.items():
         member = members.get(name) or {}
         weights = (member.get("weights") or {}).get("source") or "–"
-        lines.append(Line(name, [Cell(weights), Cell(member.get("view") or "–"), Cell(duration(history["seconds"]))]))
-    return Table(["Member", "Weights", "View", "Training time"], lines)
+        lines.append(
+            TextRow(
+                name, [TextCell(weights), TextCell(member.get("view") or "–"), TextCell(duration(history["seconds"]))]
+            )
+        )
+    return TextTable(["Member", "Weights", "View", "Training time"], lines)
 
 
 def fusion_name(metrics: Json) -> str:

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from glaucoma_fusion.cli import main
 from glaucoma_fusion.fusion.result_files import write_results
 from glaucoma_fusion.fusion.rules import Fuser
-from glaucoma_fusion.report.page import write_report
+from glaucoma_fusion.report.html_report import write_report
 from glaucoma_fusion.system.storage import read_json, write_json
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
