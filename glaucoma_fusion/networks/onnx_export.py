@@ -1,11 +1,11 @@
 """A functional Keras model as an ONNX graph, layer by layer.
 
-Keras's own export traces TensorFlow and rewrites the result, on that backend only. Reading the layers needs no
-tracing, and gives the plain channels-first graph that ONNX Runtime fuses best.
+Keras's own export traces the backend and rewrites the result, which takes far longer; docs/development.md has the
+figures. Reading the layers needs no tracing, and gives the plain channels-first graph that ONNX Runtime fuses best.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
@@ -15,7 +15,16 @@ from glaucoma_fusion.networks.dinov2 import HEADS, WIDTH
 from glaucoma_fusion.system.backend import keras
 
 OPSET, IR_VERSION = 20, 9
+RUNTIME_DOMAIN = "com.microsoft"  # ONNX Runtime's own operators
+INT8_BLOCK = 128  # weights, and activations, that share a scale
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
+Precision = Literal["float32", "float16", "int8"]
+# Options that no translation below reads. A layer that sets one of them otherwise is refused.
+ASSUMED = {
+    "BatchNormalization": {"center": True, "scale": True},
+    "LayerNormalization": {"center": True, "scale": True, "rms_scaling": False},
+    "ReLU": {"max_value": None, "negative_slope": 0, "threshold": 0},
+}
 ACTIVATIONS = {
     "relu": "Relu",
     "sigmoid": "Sigmoid",
@@ -29,8 +38,9 @@ ACTIVATIONS = {
 class _Writer:
     """Collects nodes. A value is a string; values of rank four are channels-first."""
 
-    def __init__(self, half: bool) -> None:
-        self.half = half
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
+        self.layer = ""  # the one being translated, after which its constants are named
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -40,7 +50,7 @@ class _Writer:
         return output
 
     def constant(self, value: Any, dtype: type = np.float32) -> str:
-        name = f"c{len(self.constants)}"
+        name = f"{self.layer}:{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
@@ -48,7 +58,7 @@ class _Writer:
         return self.constant(values, np.int64)
 
     def kernel(self, value: np.ndarray) -> str:
-        if self.half:
+        if self.precision != "float32":
             return self.node("Cast", self.constant(value, np.float16), to=TensorProto.FLOAT)
         return self.constant(value)
 
@@ -66,9 +76,12 @@ class _Writer:
         return x if function.__name__ == "linear" else self.node(ACTIVATIONS[function.__name__], x)
 
 
-def to_onnx(model: keras.Model, half: bool = False, named: bool = False) -> bytes:
-    """Inputs and outputs are float32 and channels-last, and `named` as in Keras. `half` stores kernels as float16."""
-    writer = _Writer(half)
+def to_onnx(model: keras.Model, precision: Precision = "float32", named: bool = False) -> bytes:
+    """Inputs and outputs are float32 and channels-last, and `named` as in Keras.
+
+    "float16" stores the kernels so, and computes in float32. "int8" also multiplies in 8 bits in the dense layers.
+    """
+    writer = _Writer(precision)
     inputs, outputs, starts = [], [], []
     for index, tensor in enumerate(model.inputs):
         name = tensor.name if named else f"input{index}"
@@ -80,7 +93,7 @@ def to_onnx(model: keras.Model, half: bool = False, named: bool = False) -> byte
             writer.nodes.append(helper.make_node("Identity", [name], [title]))
         outputs.append(_declare(title if named else name, tensor))
     graph = helper.make_graph(writer.nodes, model.name, inputs, outputs, writer.constants)
-    opsets = [helper.make_opsetid("", OPSET)]
+    opsets = [helper.make_opsetid("", OPSET), *[helper.make_opsetid(RUNTIME_DOMAIN, 1)] * (precision == "int8")]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
 
 
@@ -90,8 +103,21 @@ def _layers(w: _Writer, model: keras.Model, *inputs: str) -> list[str]:
         for call in model._nodes_by_depth[depth]:
             if not call.is_input:
                 arguments = [values[id(tensor)] for tensor in call.input_tensors]
-                values[id(call.outputs[0])] = LAYERS[type(call.operation).__name__](w, call.operation, *arguments)
+                w.layer = call.operation.name
+                values[id(call.outputs[0])] = _translation(call.operation)(w, call.operation, *arguments)
     return [values[id(tensor)] for tensor in model.outputs]
+
+
+def _translation(layer: Any) -> Callable[..., str]:
+    kind = type(layer).__name__
+    if kind not in LAYERS:
+        raise NotImplementedError(f"{layer.name}: no translation of {kind} to ONNX")
+    for option, assumed in {"data_format": "channels_last", **ASSUMED.get(kind, {})}.items():
+        if (value := getattr(layer, option, assumed)) != assumed:
+            raise NotImplementedError(f"{layer.name}: no translation of {kind}({option}={value!r}) to ONNX")
+    if hasattr(layer, "axis") and np.ravel(layer.axis).tolist() not in ([-1], [layer.output.ndim - 1]):
+        raise NotImplementedError(f"{layer.name}: no translation of {kind}(axis={layer.axis!r}) to ONNX")
+    return LAYERS[kind]
 
 
 def _declare(name: str, tensor: keras.KerasTensor) -> Any:
@@ -126,8 +152,19 @@ def _conv(w: _Writer, layer: Any, x: str) -> str:
 
 
 def _dense(w: _Writer, layer: Any, x: str) -> str:
-    x = w.node("MatMul", x, w.kernel(layer.kernel.numpy()))
+    kernel = layer.kernel.numpy()
+    x = _matmul_int8(w, x, kernel) if w.precision == "int8" else w.node("MatMul", x, w.kernel(kernel))
     return w.activate(w.node("Add", x, *w.weights(layer.bias)) if layer.use_bias else x, layer.activation)
+
+
+def _matmul_int8(w: _Writer, x: str, kernel: np.ndarray) -> str:
+    """Scales are for each block of each row, so a transformer's few huge activations spoil only their own block."""
+    inputs, units = kernel.shape
+    blocks = kernel.T.reshape(units, -1, INT8_BLOCK)
+    scales = np.abs(blocks).max(axis=2) / 127 + 1e-12
+    levels = w.constant(np.rint(blocks / scales[..., None]) + 128, np.uint8)
+    options = {"K": inputs, "N": units, "bits": 8, "block_size": INT8_BLOCK, "accuracy_level": 4}
+    return w.node("MatMulNBits", x, levels, w.constant(scales), domain=RUNTIME_DOMAIN, **options)
 
 
 def _batch_norm(w: _Writer, layer: Any, x: str) -> str:
@@ -217,6 +254,10 @@ def _patch_map(w: _Writer, layer: Any, x: str) -> str:
     return w.node("Transpose", w.node("Reshape", x, w.integers(-1, *layer.output.shape[1:])), perm=TO_CHANNELS_FIRST)
 
 
+def _depth_to_space(w: _Writer, layer: Any, x: str) -> str:
+    return w.node("DepthToSpace", x, blocksize=layer.output.shape[1] // layer.input.shape[1])
+
+
 def _attend(w: _Writer, layer: Any, query: str, key: str, value: str) -> str:
     def by_head(x: str, order: tuple[int, ...]) -> str:
         return w.node("Transpose", w.node("Reshape", x, w.integers(0, 0, HEADS, -1)), perm=order)
@@ -238,6 +279,7 @@ LAYERS: dict[str, Callable[..., str]] = {
     "Cropping2D": _crop,
     "Dense": _dense,
     "DepthwiseConv2D": _conv,
+    "DepthToSpace": _depth_to_space,
     "Dropout": lambda w, layer, x: x,
     "EvenColour": _even_colour,
     "Flatten": _flatten,

@@ -36,7 +36,7 @@ def fit(model: keras.Model, loss: Loss, draw: Draw, *, steps: int, batch: int, r
 
 def runnable(model: keras.Model) -> Network:
     """The model as it would be shipped."""
-    graph = Graph(to_onnx(model, half=True))
+    graph = Graph(to_onnx(model, "float16"))
     return lambda views: graph(views)[0]
 
 

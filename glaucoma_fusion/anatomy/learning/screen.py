@@ -42,7 +42,7 @@ def export_trunk() -> bytes:
     from glaucoma_fusion.system.backend import keras
 
     stages = pretrained_stages("resnet18", SIZE)
-    return to_onnx(keras.Model(stages.input, stages.outputs[1:3], name="screen"), half=True)
+    return to_onnx(keras.Model(stages.input, stages.outputs[1:3], name="screen"), "float16")
 
 
 def describe_source(rng: Random, trunk: Graph, name: str, pictures: Iterator[np.ndarray], count: int) -> Source:

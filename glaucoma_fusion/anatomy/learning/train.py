@@ -74,7 +74,7 @@ def train_anatomy(
     model = rounds.train_rounds(part, scenes, label, steps, seed, out / CHECKPOINTS, key)
     counts = {"with_masks": len(marked), "without_masks": len(unmarked)}
     with replacing(target) as partial:
-        partial.write_bytes(to_onnx(model, half=True))
+        partial.write_bytes(to_onnx(model, "float16"))
         write_json(target.with_suffix(".json"), record | counts | ({} if is_locator else {"seen": sorted(seen)}))
     return target
 
