@@ -21,6 +21,7 @@ from glaucoma_fusion.cli.options import (
 @device_option
 @cluster_option
 @source_options("inputs")
+@click.option("--ignore-masks", is_flag=True, help="Outline the photographs even where the table names masks.")
 @json_option
 def command(
     inputs: tuple[Path, ...],
@@ -29,6 +30,7 @@ def command(
     prevalence: float | None,
     device: str,
     cluster: str | None,
+    ignore_masks: bool,
     as_json: bool,
 ) -> None:
     """Diagnose photographs, as CSV.
@@ -38,7 +40,15 @@ def command(
     from glaucoma_fusion.inference.prediction import predict
     from glaucoma_fusion.system.spreadsheet import csv_writer
 
-    answers = predict(inputs, run, specificity=specificity, prevalence=prevalence, device=device, cluster=cluster)
+    answers = predict(
+        inputs,
+        run,
+        specificity=specificity,
+        prevalence=prevalence,
+        device=device,
+        cluster=cluster,
+        ignore_masks=ignore_masks,
+    )
     if as_json:
         print_json([answer.to_json() for answer in answers])
     else:

@@ -15,7 +15,7 @@ from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.subject import subjects_of
 from glaucoma_fusion.inference.prediction import Answer, Predictor
 from glaucoma_fusion.members.interface import Explainable
-from glaucoma_fusion.preprocessing.cases import Case, examine
+from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.system.output import adding_to
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.wording import counted
@@ -62,7 +62,7 @@ def explain_images(
     if top is not None and top < 0:
         raise UsageError(f"--top must be at least 0, not {top}")
     images = load_inputs(inputs)
-    predictor = Predictor(run)
+    predictor = Predictor(run, use_masks=True)
     networks = networks_of(predictor, member)
 
     cards = []
@@ -83,7 +83,7 @@ def explain_images(
         try:
             for index in track(queue, "explaining", len(queue)):
                 # Read again, so that memory does not grow with the number of photographs.
-                case = examine(images[index], predictor.run.framing, {each.view for each in networks.values()})
+                case = predictor.examine(images[index])
                 if case.photo is None or case.photo.digest != cards[index].digest:
                     raise GfuseError(
                         f"{images[index].path} changed while it was being explained. Run the command again."
