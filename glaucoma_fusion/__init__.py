@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.learning.train import train_anatomy as train_anatomy
-    from glaucoma_fusion.anatomy.measuring import measure as measure
     from glaucoma_fusion.audit.checking import check_data as check_data
     from glaucoma_fusion.builders.distillation import distil as distil
     from glaucoma_fusion.data.data_source import DataSource as DataSource
@@ -22,10 +21,11 @@ if TYPE_CHECKING:
     from glaucoma_fusion.errors import UsageError as UsageError
     from glaucoma_fusion.evaluation.comparing import compare as compare
     from glaucoma_fusion.evaluation.evaluating import evaluate as evaluate
-    from glaucoma_fusion.explain.checking import check_explanations as check_explanations
     from glaucoma_fusion.explain.explaining import explain_images as explain_images
+    from glaucoma_fusion.explain.faithfulness import check_explanations as check_explanations
     from glaucoma_fusion.fusion.fusing import fuse as fuse
     from glaucoma_fusion.inference.exporting import export as export
+    from glaucoma_fusion.inference.measuring import measure as measure
     from glaucoma_fusion.inference.prediction import Predictor as Predictor
     from glaucoma_fusion.inference.prediction import predict as predict
     from glaucoma_fusion.report.html_report import write_report as write_report
@@ -43,7 +43,7 @@ _MODULES = {
     "Settings": "ensemble.settings",
     "UsageError": "errors",
     "check_data": "audit.checking",
-    "check_explanations": "explain.checking",
+    "check_explanations": "explain.faithfulness",
     "clear_cache": "system.cache",
     "compare": "evaluation.comparing",
     "distil": "builders.distillation",
@@ -57,7 +57,7 @@ _MODULES = {
     "list_models": "ensemble.catalogue",
     "list_sets": "data.manifests",
     "load_data": "data.sources",
-    "measure": "anatomy.measuring",
+    "measure": "inference.measuring",
     "predict": "inference.prediction",
     "run_study": "study.running",
     "share": "runs.sharing",

@@ -48,7 +48,7 @@ def own_layers_run(tmp_path_factory, other_eyes, gfuse, monkeypatch):
 
 def input_of(member, case, framing):
     if member["input"] == "measurements":
-        return clinical_features(member["measurements"], case.sample, case.sighting)
+        return clinical_features(member["measurements"], case.sample, case.findings)
     return framing.crop(case.photo.pixels, case.frames[member["view"]], member["view"])
 
 

@@ -12,7 +12,7 @@ from glaucoma_fusion.anatomy.statuses import SEVERAL_EYES
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.inference.prediction import Request
-from glaucoma_fusion.preprocessing.pictures import examine_all
+from glaucoma_fusion.preprocessing.training_images import preprocess_all
 from glaucoma_fusion.preprocessing.views import Framing
 
 
@@ -107,9 +107,9 @@ def test_given_outlines_are_used_and_marked(gfuse, quick_run, corrected):
 
 def test_training_and_evaluation_never_read_masks(quick_run, corrected):
     samples = load_inputs(corrected)
-    (record,) = examine_all(samples, Framing(), ())
+    (record,) = preprocess_all(samples, Framing(), ())
     ((answer, _),) = Request(quick_run, None, None, "cpu").answers(samples, None)
-    assert record.sighting.measurements["cdr_area"] == answer.cdr_area > 0.5
+    assert record.findings.measurements["cdr_area"] == answer.cdr_area > 0.5
 
 
 def test_a_bad_mask_gets_a_row_that_names_it(gfuse, quick_run, corrected):

@@ -10,12 +10,12 @@ import numpy as np
 from glaucoma_fusion.anatomy import outlines
 from glaucoma_fusion.anatomy.crops import cut
 from glaucoma_fusion.anatomy.field import Field, find_field
-from glaucoma_fusion.anatomy.locator import Disc, Sighting
+from glaucoma_fusion.anatomy.locator import Disc, DiscCandidate
+from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.search import search
 from glaucoma_fusion.anatomy.segmenter import Segmentation
 from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
-from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.data.samples import Eye
 
@@ -53,7 +53,7 @@ class Anatomy:
 def analyse(
     photo: Photo, eye: Eye | None = None, *, segmenters: Sequence[str] | None = None, weights: Path | None = None
 ) -> Anatomy:
-    """Find and outline the disc and the cup. Safe to call from several threads.
+    """OutlinedCandidate and outline the disc and the cup. Safe to call from several threads.
 
     `eye` overrides the side that the file or the picture gives. By default the mean of all segmenters is taken, except
     those that learned from this photograph or a copy of it; `segmenters` names them instead. `weights` is a folder from
@@ -70,7 +70,7 @@ def analyse(
     return Anatomy(
         field,
         _kind(field, found.disc),
-        eye or _side_by_look(find.sighting),
+        eye or _side_by_look(find.candidate),
         found.disc,
         found.disc_outline,
         found.cup_outline,
@@ -80,7 +80,7 @@ def analyse(
         found.disc_confidence,
         found.cup_confidence,
         tuple(each.name for each in chosen),
-        apparent_eye=_side_by_look(find.sighting),
+        apparent_eye=_side_by_look(find.candidate),
     )
 
 
@@ -121,10 +121,10 @@ def _kind(field: Field, disc: Disc) -> Kind:
     return "crop" if disc.diameter >= CROP_FROM * field.square.side else "field"
 
 
-def _side_by_look(sighting: Sighting) -> Eye | None:
-    if abs(sighting.right_eye) < SURE_SIDE:
+def _side_by_look(candidate: DiscCandidate) -> Eye | None:
+    if abs(candidate.right_eye) < SURE_SIDE:
         return None
-    return "right" if sighting.right_eye > 0 else "left"
+    return "right" if candidate.right_eye > 0 else "left"
 
 
 def _side_by_place(field: Field, disc: Disc) -> Eye | None:

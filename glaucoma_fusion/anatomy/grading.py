@@ -11,6 +11,7 @@ from glaucoma_fusion.anatomy.crops import Square
 from glaucoma_fusion.anatomy.field import distances_to_edge, is_one_circle, lit_area
 from glaucoma_fusion.anatomy.fundus_detector import detect_fundus
 from glaucoma_fusion.anatomy.locator import Disc, locate
+from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.orientation import SIDEWAYS, UPSIDE_DOWN, orientation_flags
 from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED, SWAPPED, quality_flags
 from glaucoma_fusion.anatomy.statuses import (
@@ -25,7 +26,6 @@ from glaucoma_fusion.anatomy.statuses import (
     SEVERAL_EYES,
     TOO_HAZY_TO_TELL,
 )
-from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Eye, Sample

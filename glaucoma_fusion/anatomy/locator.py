@@ -11,7 +11,7 @@ from glaucoma_fusion.anatomy.crops import Square, cut, standardise
 SIZE = 128  # px of the input
 STRIDE = 4  # input px per cell of the output
 TYPICAL_DIAMETER = 32  # input px; the network gives the logarithm of the ratio to this
-MOST_SIGHTINGS = 4
+MOST_CANDIDATES = 4
 EVERYWHERE = np.ones((SIZE, SIZE), np.uint8)
 OWN_PIXELS = Square(SIZE / 2, SIZE / 2, SIZE)
 
@@ -30,7 +30,7 @@ class Disc:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class DiscCandidate:
     disc: Disc
     score: float  # 0..1
     right_eye: float  # logit
@@ -40,20 +40,20 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def locate(network: Network, pixels: np.ndarray, square: Square) -> Iterator[Sighting]:
+def locate(network: Network, pixels: np.ndarray, square: Square) -> Iterator[DiscCandidate]:
     """Disc-like places in `square`, the best first. A mirrored pass gives a mirrored picture the same answer."""
     view = standardise(cut(pixels, square, SIZE), EVERYWHERE)
     plain, mirrored = network(np.stack([view, view[:, ::-1]]))
     return read_maps((plain + mirrored[:, ::-1] * (1, 1, -1)) / 2, square)
 
 
-def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sighting]:
+def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[DiscCandidate]:
     """The channels of `maps` are the centre's logit, the log size and the right eye's logit."""
     heat = sigmoid(maps[..., 0])
     smooth = cv2.GaussianBlur(heat, (3, 3), 0)
     rows, columns = np.meshgrid(*map(np.arange, heat.shape), indexing="ij")
     peaks = [tuple(peak) for peak in np.argwhere(smooth == cv2.dilate(smooth, np.ones((5, 5), np.uint8))).tolist()]
-    for row, column in sorted(peaks, key=lambda peak: -smooth[peak])[:MOST_SIGHTINGS]:
+    for row, column in sorted(peaks, key=lambda peak: -smooth[peak])[:MOST_CANDIDATES]:
         reach = max(1.5, 0.3 * TYPICAL_DIAMETER * np.exp(maps[row, column, 1]) / STRIDE)
         near = np.hypot(rows - row, columns - column) <= reach
         at_peak = np.column_stack([columns[near], rows[near], maps[near]])
@@ -61,4 +61,4 @@ def read_maps(maps: np.ndarray, square: Square = OWN_PIXELS) -> Iterator[Sightin
         x, y, _, log_size, side = weights @ at_peak / weights.sum()
         x, y = square.to_picture((np.array([x, y]) + 0.5) * STRIDE, SIZE)
         diameter = TYPICAL_DIAMETER * np.exp(log_size) * square.side / SIZE
-        yield Sighting(Disc(float(x), float(y), float(diameter)), float(heat[row, column]), float(side))
+        yield DiscCandidate(Disc(float(x), float(y), float(diameter)), float(heat[row, column]), float(side))

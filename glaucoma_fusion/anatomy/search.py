@@ -8,17 +8,17 @@ import numpy as np
 from glaucoma_fusion.anatomy import segmenter
 from glaucoma_fusion.anatomy.crops import cut
 from glaucoma_fusion.anatomy.field import Field
-from glaucoma_fusion.anatomy.locator import Disc, Network, Sighting, locate
+from glaucoma_fusion.anatomy.locator import Disc, DiscCandidate, Network, locate
 from glaucoma_fusion.anatomy.segmenter import Segmentation
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
 
-FAINTEST_SIGHTING = 0.04
+LEAST_SCORE = 0.04
 USUAL_IN_FIELD, USUAL_IN_CROP = 0.15, 0.55  # disc diameter over the field's
 
 
 @dataclass(frozen=True)
-class Find:
-    sighting: Sighting
+class OutlinedCandidate:
+    candidate: DiscCandidate
     outlines: Segmentation
     vessel_contrast: float  # a reflection, or a glow behind a cataract, is as round as a disc but has no vessels
 
@@ -28,33 +28,35 @@ class Find:
 
     @property
     def plausible(self) -> bool:
-        confidence, contrast = (0.88, 0.025) if self.sighting.score >= 0.3 else (0.935, 0.035)
+        confidence, contrast = (0.88, 0.025) if self.candidate.score >= 0.3 else (0.935, 0.035)
         return self.outlines.disc_confidence >= confidence and self.vessel_contrast >= contrast
 
 
-def search(locator: Network, segmenters: Sequence[Network], pixels: np.ndarray, field: Field) -> Find | None:
+def search(
+    locator: Network, segmenters: Sequence[Network], pixels: np.ndarray, field: Field
+) -> OutlinedCandidate | None:
     """The first sure find, or else the most confident of the plausible ones."""
     plausible = []
-    for sighting in _guesses(locator, pixels, field):
-        outlines = segmenter.segment(segmenters, pixels, sighting.disc)
+    for candidate in _guesses(locator, pixels, field):
+        outlines = segmenter.segment(segmenters, pixels, candidate.disc)
         if outlines is None:
             continue
         crop = cut(pixels, outlines.disc.square(segmenter.SPAN), segmenter.SIZE)
-        find = Find(sighting, outlines, vessel_contrast(crop, segmenter.SIZE / segmenter.SPAN))
+        find = OutlinedCandidate(candidate, outlines, vessel_contrast(crop, segmenter.SIZE / segmenter.SPAN))
         if find.sure:
             return find
         if find.plausible:
             plausible.append(find)
-    return max(plausible, key=lambda find: find.outlines.disc_confidence + 0.1 * find.sighting.score, default=None)
+    return max(plausible, key=lambda find: find.outlines.disc_confidence + 0.1 * find.candidate.score, default=None)
 
 
-def _guesses(locator: Network, pixels: np.ndarray, field: Field) -> Iterator[Sighting]:
+def _guesses(locator: Network, pixels: np.ndarray, field: Field) -> Iterator[DiscCandidate]:
     square = field.square
-    for sighting in locate(locator, pixels, square):
-        if sighting.score < FAINTEST_SIGHTING:
+    for candidate in locate(locator, pixels, square):
+        if candidate.score < LEAST_SCORE:
             break
-        yield sighting
-        if field.round and sighting.disc.diameter > 1.6 * USUAL_IN_FIELD * square.side:
-            yield replace(sighting, disc=replace(sighting.disc, diameter=USUAL_IN_FIELD * square.side))
+        yield candidate
+        if field.round and candidate.disc.diameter > 1.6 * USUAL_IN_FIELD * square.side:
+            yield replace(candidate, disc=replace(candidate.disc, diameter=USUAL_IN_FIELD * square.side))
     if not field.round:
-        yield Sighting(Disc(square.x, square.y, USUAL_IN_CROP * square.side), score=0, right_eye=0)
+        yield DiscCandidate(Disc(square.x, square.y, USUAL_IN_CROP * square.side), score=0, right_eye=0)

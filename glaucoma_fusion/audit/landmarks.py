@@ -7,7 +7,7 @@ import numpy as np
 
 from glaucoma_fusion.anatomy import locator
 from glaucoma_fusion.anatomy.crops import Square, brightness, cut, standardise
-from glaucoma_fusion.anatomy.weights import SHIPPED, load_network, locator_file
+from glaucoma_fusion.anatomy.model_files import SHIPPED, load_network, locator_file
 
 THUMBNAIL = 192  # px, at least
 CLOSE_UP = 2.2  # disc diameters in the locator's second look

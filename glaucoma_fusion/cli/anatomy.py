@@ -63,7 +63,7 @@ def train(
 @json_option
 def score(data: tuple[Path, ...], split: str | None, weights: Path | None, as_json: bool) -> None:
     """Score the outlines against masks, and the CDR for steadiness and against diagnoses."""
-    from glaucoma_fusion.anatomy.scoring import score_anatomy
+    from glaucoma_fusion.evaluation.anatomy_scores import score_anatomy
 
     scores = asdict(score_anatomy(data, split=split, weights=weights))
     if as_json:

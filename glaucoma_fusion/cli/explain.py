@@ -36,8 +36,8 @@ def command(
     INPUT is an image, a folder, or a table with the column image. More than one file gives an HTML gallery too, the
     most urgent first. Exits with 1 if a file cannot be read.
     """
-    from glaucoma_fusion.explain.checking import check_explanations
     from glaucoma_fusion.explain.explaining import DEFAULT_OUT, explain_images
+    from glaucoma_fusion.explain.faithfulness import check_explanations
     from glaucoma_fusion.explain.wording import answer_text
     from glaucoma_fusion.system.wording import counted, printable
 

@@ -41,7 +41,7 @@ def command(
 
     INPUT is an image, a folder or a table. No masks are needed; where they are given, no model is loaded.
     """
-    from glaucoma_fusion.anatomy.measuring import COLUMNS, measure
+    from glaucoma_fusion.inference.measuring import COLUMNS, measure
     from glaucoma_fusion.system.spreadsheet import csv_writer
 
     results = measure(

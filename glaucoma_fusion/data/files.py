@@ -1,5 +1,6 @@
 """Finding photographs on disk: all of those in a folder, or the one that a table names."""
 
+from glaucoma_fusion.data.images import RAW_SUFFIXES
 import json
 import os
 import re
@@ -17,7 +18,7 @@ IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .tif .tiff .bmp .webp .gif .ppm .pgm .jp2 .j2k .dcm .dicom .ima".split()  # noqa: SIM905
 )
 # Photographs that cannot be decoded are still listed, so that they are reported instead of passed over.
-UNDECODED_SUFFIXES = frozenset((".heic", ".heif", ".avif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw"))
+UNDECODED_SUFFIXES = RAW_SUFFIXES | {".heic", ".heif", ".avif", ".jxl"}
 JUNK = frozenset(("__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "__pycache__"))
 TOOL_FILES = ("._", "~$", ".git", ".ipynb_checkpoints", ".gfuse", ".trash")  # how their names start
 MASK_FOLDER = re.compile(r"(?<![a-z])(masks?|segs?|segmentations?|softmaps?)$|^masks?(?![a-z])", re.IGNORECASE)

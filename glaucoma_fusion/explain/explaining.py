@@ -10,9 +10,9 @@ from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.explain import gallery, picture_files
-from glaucoma_fusion.explain.methods import METHODS, Mapper
+from glaucoma_fusion.explain.methods import METHODS, MapMethods
 from glaucoma_fusion.explain.overlay import overlaid
-from glaucoma_fusion.explain.subject import subjects_of
+from glaucoma_fusion.explain.target import targets_of
 from glaucoma_fusion.inference.prediction import Answer, Predictor
 from glaucoma_fusion.members.interface import Explainable
 from glaucoma_fusion.preprocessing.cases import Case
@@ -58,7 +58,7 @@ def explain_images(
     The maps explain the ensemble's verdict, or the vote of `member`. `on_answer` hears every answer before any map
     is begun.
     """
-    mapper, out = Mapper(tuple(methods), seed, samples), Path(out)
+    mapper, out = MapMethods(tuple(methods), seed, samples), Path(out)
     if top is not None and top < 0:
         raise UsageError(f"--top must be at least 0, not {top}")
     images = load_inputs(inputs)
@@ -83,7 +83,7 @@ def explain_images(
         try:
             for index in track(queue, "explaining", len(queue)):
                 # Read again, so that memory does not grow with the number of photographs.
-                case = predictor.examine(images[index])
+                case = predictor.preprocess(images[index])
                 if case.photo is None or case.photo.digest != cards[index].digest:
                     raise GfuseError(
                         f"{images[index].path} changed while it was being explained. Run the command again."
@@ -111,23 +111,23 @@ def explained_class(answer: Answer, member: str | None) -> str | None:
 
 
 def _draw(
-    case: Case, answer: Answer, predictor: Predictor, member: str | None, mapper: Mapper, paths: dict[str, Path]
+    case: Case, answer: Answer, predictor: Predictor, member: str | None, mapper: MapMethods, paths: dict[str, Path]
 ) -> dict[str, Path]:
     from glaucoma_fusion.explain.sheet import Maps, draw_sheet
 
     assert case.photo
-    target = explained_class(answer, member)
+    class_name = explained_class(answer, member)
     networks = {name: each for name, each in networks_of(predictor, member).items() if name in answer.votes}
     maps = None
-    if target and networks:
-        subjects = subjects_of(case, networks, predictor.classes, target)
+    if class_name and networks:
+        targets = targets_of(case, networks, predictor.classes, class_name)
         original = case.photo if case.photo.scale == 1 else read_photo(case.sample.path, longest=None)
         heats = {}
         for method in mapper.methods:
-            heats[method] = mapper.on_photo(method, subjects, case.photo.pixels.shape)
+            heats[method] = mapper.on_photo(method, targets, case.photo.pixels.shape)
             picture_files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
-        widest = max((subject.frame for subject in subjects), key=lambda frame: frame.side)
-        maps = Maps(heats, widest, target, tuple(networks))
+        widest = max((target.frame for target in targets), key=lambda frame: frame.side)
+        maps = Maps(heats, widest, class_name, tuple(networks))
     picture_files.save(
         paths[picture_files.SHEET], draw_sheet(case, answer, tuple(predictor.members), maps), case.photo.digest
     )

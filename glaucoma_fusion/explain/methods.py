@@ -8,7 +8,7 @@ import numpy as np
 
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.explain import layers, perturbation
-from glaucoma_fusion.explain.subject import Subject
+from glaucoma_fusion.explain.target import ExplanationTarget
 from glaucoma_fusion.preprocessing.views import Frame
 
 TITLES = {"gradcam": "Grad-CAM", "lime": "LIME", "occlusion": "Occlusion", "activations": "Activations"}
@@ -17,7 +17,7 @@ SAMPLE_LIMITS = (30, 10_000)
 
 
 @dataclass(frozen=True)
-class Mapper:
+class MapMethods:
     """Which maps to make, and how."""
 
     methods: tuple[str, ...] = METHODS
@@ -33,19 +33,19 @@ class Mapper:
         if self.samples is not None and not fewest <= self.samples <= most:
             raise UsageError(f"--samples must lie between {fewest} and {most}, not at {self.samples}")
 
-    def on_crop(self, method: str, subject: Subject) -> np.ndarray:
+    def on_crop(self, method: str, target: ExplanationTarget) -> np.ndarray:
         """Positive where the crop speaks for the class, and negative where against."""
-        samples = self.samples or perturbation.affordable_samples(subject.networks)
+        samples = self.samples or perturbation.affordable_samples(target.networks)
         if method == "lime":
-            return perturbation.lime(subject, samples, self.seed)
+            return perturbation.lime(target, samples, self.seed)
         if method == "occlusion":
-            return perturbation.occlusion(subject, samples)
-        return layers.gradcam(subject) if method == "gradcam" else layers.activations(subject)
+            return perturbation.occlusion(target, samples)
+        return layers.gradcam(target) if method == "gradcam" else layers.activations(target)
 
-    def on_photo(self, method: str, subjects: Sequence[Subject], shape: tuple[int, ...]) -> np.ndarray:
+    def on_photo(self, method: str, targets: Sequence[ExplanationTarget], shape: tuple[int, ...]) -> np.ndarray:
         """The evidence for the class, from 0 to 1, on pixels of this shape. Views weigh by their networks."""
         heat = sum(
-            len(each.networks) * placed(_to_peak(self.on_crop(method, each)), each.frame, shape) for each in subjects
+            len(each.networks) * placed(_to_peak(self.on_crop(method, each)), each.frame, shape) for each in targets
         )
         return _to_peak(np.asarray(heat))
 

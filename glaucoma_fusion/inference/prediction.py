@@ -18,7 +18,7 @@ from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import Fuser, check_operating_point
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
 from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE
-from glaucoma_fusion.preprocessing.cases import Case, examine
+from glaucoma_fusion.preprocessing.cases import Case, preprocess
 from glaucoma_fusion.runs.folder import open_run
 from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.devices import choose_device
@@ -72,12 +72,12 @@ class Predictor:
         self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
         self._fuse = partial(Fuser.from_json(self.run.fusion).apply, specificity=specificity, prevalence=prevalence)
 
-    def examine(self, sample: Sample) -> Case:
+    def preprocess(self, sample: Sample) -> Case:
         views = {member.spec.view for member in self.members.values()}
-        return examine(sample, self.run.framing, views, use_masks=self.use_masks)
+        return preprocess(sample, self.run.framing, views, use_masks=self.use_masks)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
-        cases = in_threads(self.examine, samples)
+        cases = in_threads(self.preprocess, samples)
         while batch := list(islice(cases, max(BATCH_SIZE["gpu"], 4 * cores()))):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
@@ -94,7 +94,7 @@ class Predictor:
         for row, case in enumerate(cases):
             index = fused.prediction[row]
             if index == ABSTAINED:
-                status, flags = case.refusal or "no member could answer", case.sighting.flags if case.sighting else ()
+                status, flags = case.refusal or "no member could answer", case.findings.flags if case.findings else ()
                 yield Answer(case.sample.image, status, failed=case.photo is None, flags=tuple(flags))
                 continue
             members = {name: p[row] for name, p in probabilities.items() if not np.isnan(p[row, 0])}
@@ -120,7 +120,7 @@ class Predictor:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
 
     def _flags(self, case: Case, uncertain: bool, split: bool, out_of_distribution: bool) -> tuple[str, ...]:
-        assert case.photo and case.sighting
+        assert case.photo and case.findings
         raised = {
             "uncertain": uncertain,
             "members disagree": split,
@@ -128,7 +128,7 @@ class Predictor:
             "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record.data.grey,
             str(case.refusal): case.refusal in DISC_FAULTS,
         }
-        return (*(flag for flag, is_raised in raised.items() if is_raised), *case.sighting.flags)
+        return (*(flag for flag, is_raised in raised.items() if is_raised), *case.findings.flags)
 
 
 @dataclass(frozen=True)

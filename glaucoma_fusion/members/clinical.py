@@ -11,7 +11,7 @@ from glaucoma_fusion.members.interface import Export
 from glaucoma_fusion.members.linear import LinearHeadMember
 from glaucoma_fusion.networks.linear_head import LinearHead
 from glaucoma_fusion.preprocessing.cases import Case
-from glaucoma_fusion.preprocessing.views import Sighting
+from glaucoma_fusion.preprocessing.views import Findings
 from glaucoma_fusion.recipes.head_fitting import fit_head
 from glaucoma_fusion.recipes.training_data import Targets, TrainingData
 
@@ -30,9 +30,9 @@ C = 0.7
 INPUTS_IN_WORDS = "measurements from automatic outlines of the disc and cup, with age and sex where known"
 
 
-def clinical_features(names: Sequence[str], sample: Sample, sighting: Sighting) -> np.ndarray:
+def clinical_features(names: Sequence[str], sample: Sample, findings: Findings) -> np.ndarray:
     """NaN where a value is unknown."""
-    known = {**sighting.measurements, "age": sample.age, "female": sample.sex and sample.sex == "female"}
+    known = {**findings.measurements, "age": sample.age, "female": sample.sex and sample.sex == "female"}
     return np.array([known.get(name) for name in names], float)
 
 
@@ -55,11 +55,11 @@ class ClinicalMember(LinearHeadMember):
         return f"The clinical member was a regularised linear model of {INPUTS_IN_WORDS}."
 
     def features(self, cases: Sequence[Case]) -> np.ndarray:
-        return np.array([clinical_features(self.names, c.sample, c.sighting) for c in cases if c.sighting])
+        return np.array([clinical_features(self.names, c.sample, c.findings) for c in cases if c.findings])
 
     def training_features(self, data: TrainingData) -> np.ndarray:
         rows = zip(data.pictures.samples, data.pictures.records, strict=True)
-        return np.array([clinical_features(self.names, sample, record.sighting) for sample, record in rows])
+        return np.array([clinical_features(self.names, sample, record.findings) for sample, record in rows])
 
     def fit_head(self, features: np.ndarray, targets: Targets) -> LinearHead:
         return fit_head(features, targets, C, feature_scale=np.array([FEATURE_SCALE[name] for name in self.names]))

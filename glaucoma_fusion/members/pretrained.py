@@ -18,7 +18,7 @@ from glaucoma_fusion.members.network_maps import NetworkMaps
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.weights import Tensors, from_hub
 from glaucoma_fusion.preprocessing.cases import Case
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import CROP_SIDE, EVEN_CONTRAST, EVEN_FLOOR, EVEN_MEAN
 from glaucoma_fusion.recipes.batch_loader import BatchLoader
 from glaucoma_fusion.recipes.frozen_pass import FrozenPass
@@ -98,7 +98,7 @@ class PretrainedNetwork(LinearHeadMember):
 
         return Trainer(self.network.classifier.model, self.batch_loader(data.pictures), self.schedule)
 
-    def batch_loader(self, pictures: Pictures) -> BatchLoader:
+    def batch_loader(self, pictures: TrainingImages) -> BatchLoader:
         return BatchLoader(pictures, self.spec.view, self.network.backbone.size, self.augmentation)
 
     def _paper_recipe(self, data: TrainingData) -> PaperRecipe:
@@ -110,11 +110,11 @@ class PretrainedNetwork(LinearHeadMember):
         """A network that sees the disc also learns its measured CDR."""
         if self.spec.view != "disc":
             return data.targets
-        measured = np.array([record.sighting.measurements["cdr_vertical"] for record in data.pictures.records], float)
+        measured = np.array([record.findings.measurements["cdr_vertical"] for record in data.pictures.records], float)
         return replace(data.targets, measured=measured, cdr_weight=self.options.cdr_weight)
 
     def _on_device(self) -> AbstractContextManager[object]:
-        """Outside it, Keras steps on any GPU that it sees, wherever the weights were made."""
+        """UnlabelledImages it, Keras steps on any GPU that it sees, wherever the weights were made."""
         if not self.spec.entry.heeds("epochs", self.options.recipe):
             return nullcontext()  # spares the import of Keras
         from glaucoma_fusion.system.backend import keras

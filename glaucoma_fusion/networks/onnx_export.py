@@ -16,11 +16,11 @@ from glaucoma_fusion.system.backend import keras
 
 OPSET, IR_VERSION = 20, 9
 RUNTIME_DOMAIN = "com.microsoft"  # ONNX Runtime's own operators
-INT8_BLOCK = 128  # weights, and activations, that share a scale
+INT8_LEVELS = 63  # each way; with 127, processors without VNNI overflow their 16-bit sums
 TO_CHANNELS_FIRST, TO_CHANNELS_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 Precision = Literal["float32", "float16", "int8"]
 # Options that no translation below reads. A layer that sets one of them otherwise is refused.
-ASSUMED = {
+ASSUMED: dict[str, dict[str, Any]] = {
     "BatchNormalization": {"center": True, "scale": True},
     "LayerNormalization": {"center": True, "scale": True, "rms_scaling": False},
     "ReLU": {"max_value": None, "negative_slope": 0, "threshold": 0},
@@ -158,13 +158,10 @@ def _dense(w: _Writer, layer: Any, x: str) -> str:
 
 
 def _matmul_int8(w: _Writer, x: str, kernel: np.ndarray) -> str:
-    """Scales are for each block of each row, so a transformer's few huge activations spoil only their own block."""
-    inputs, units = kernel.shape
-    blocks = kernel.T.reshape(units, -1, INT8_BLOCK)
-    scales = np.abs(blocks).max(axis=2) / 127 + 1e-12
-    levels = w.constant(np.rint(blocks / scales[..., None]) + 128, np.uint8)
-    options = {"K": inputs, "N": units, "bits": 8, "block_size": INT8_BLOCK, "accuracy_level": 4}
-    return w.node("MatMulNBits", x, levels, w.constant(scales), domain=RUNTIME_DOMAIN, **options)
+    """Each unit's weights have a scale of their own. The activations get theirs from each batch, as it runs."""
+    scales = np.abs(kernel).max(axis=0) / INT8_LEVELS + 1e-12
+    levels = w.constant(np.rint(kernel / scales), np.int8)
+    return w.node("DynamicQuantizeMatMul", x, levels, w.constant(scales), domain=RUNTIME_DOMAIN)
 
 
 def _batch_norm(w: _Writer, layer: Any, x: str) -> str:

@@ -1,4 +1,4 @@
-"""A photograph, read and examined, as the members meet it."""
+"""A photograph, read and preprocessed, as the members meet it."""
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
@@ -11,7 +11,7 @@ from glaucoma_fusion.anatomy.measurements import Measurements, measure_photo
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
-from glaucoma_fusion.preprocessing.views import Frame, Framing, Sighting, View
+from glaucoma_fusion.preprocessing.views import Findings, Frame, Framing, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +20,13 @@ class Case:
     photo: Photo | None = None  # None if the file or its given mask cannot be read
     anatomy: Anatomy | None = None
     measurements: Measurements | None = None
-    sighting: Sighting | None = None
+    findings: Findings | None = None
     frames: dict[View, Frame] = field(default_factory=dict)  # of the views that members may answer from
     crops: dict[View, np.ndarray] = field(default_factory=dict)
     refusal: str | None = None  # why a view is missing
 
 
-def examine(sample: Sample, framing: Framing, views: Collection[View] = (), *, use_masks: bool = False) -> Case:
+def preprocess(sample: Sample, framing: Framing, views: Collection[View] = (), *, use_masks: bool = False) -> Case:
     """Read, grade, measure and crop a photograph.
 
     With `use_masks`, the sample's masks replace the model's outlines. Training and evaluation must leave it off: an
@@ -43,7 +43,7 @@ def examine(sample: Sample, framing: Framing, views: Collection[View] = (), *, u
     grading = grade(photo, sample.eye, masks=masks, weights=framing.anatomy)
     anatomy = grading.anatomy
     measurements = measure_photo(photo, anatomy)
-    sighting = Sighting(
+    findings = Findings(
         grading.is_fundus,
         anatomy.kind,
         framing.frames(anatomy),
@@ -51,9 +51,9 @@ def examine(sample: Sample, framing: Framing, views: Collection[View] = (), *, u
         grading.status,
         list(grading.flags),
     )
-    refusals = {view: framing.refusal(sighting, view) for view in sorted(views)}
-    frames = {view: sighting.frames[view] for view, refusal in refusals.items() if not refusal}
+    refusals = {view: framing.refusal(findings, view) for view in sorted(views)}
+    frames = {view: findings.frames[view] for view, refusal in refusals.items() if not refusal}
     crops = {view: framing.finish(framing.crop(photo.pixels, frame, view), view) for view, frame in frames.items()}
     return Case(
-        sample, photo, anatomy, measurements, sighting, frames, crops, next(filter(None, refusals.values()), None)
+        sample, photo, anatomy, measurements, findings, frames, crops, next(filter(None, refusals.values()), None)
     )

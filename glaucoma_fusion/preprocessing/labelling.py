@@ -8,7 +8,7 @@ from glaucoma_fusion.data.labels import CdrStage, canonical, is_healthy
 from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.preprocessing.pictures import examine_each
+from glaucoma_fusion.preprocessing.training_images import preprocess_each
 from glaucoma_fusion.preprocessing.views import Framing
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.wording import counted, some
@@ -48,13 +48,15 @@ def label(samples: Sequence[Sample], labeller: Labeller, framing: Framing) -> La
     if not asked:
         return Labelled(dataset, {})
     cdr, unreadable = {}, {}
-    for sample, record in track(zip(asked, examine_each(asked, framing, ["disc"]), strict=True), "staging", len(asked)):
+    for sample, record in track(
+        zip(asked, preprocess_each(asked, framing, ["disc"]), strict=True), "staging", len(asked)
+    ):
         if isinstance(record, str):
             unreadable[sample.image] = record
         elif sample.disc_mask:
             size = record.facts.width, record.facts.height
             cdr[sample.image] = cdr_of_masks(*read_masks(sample.disc_mask, sample.cup_mask, size)).area
-        elif record.sighting.is_fundus and (area := record.sighting.measurements.get("cdr_area")) is not None:
+        elif record.findings.is_fundus and (area := record.findings.measurements.get("cdr_area")) is not None:
             cdr[sample.image] = area
     unstaged = {sample.image for sample in asked} - cdr.keys()
     dataset = labeller([s for s in samples if s.image not in unstaged], lambda sample: stage_of(cdr[sample.image]))

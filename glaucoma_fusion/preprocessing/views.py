@@ -52,7 +52,7 @@ def even_colour(crop: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Findings:
     """What anatomy makes of a photograph, small enough to keep for every training image."""
 
     is_fundus: bool
@@ -89,17 +89,17 @@ class Framing:
         """The last step, which in training comes after augmentation."""
         return even_colour(crop) if self.even_colour and view == "disc" else crop
 
-    def refusal(self, sighting: Sighting, view: View) -> str | None:
+    def refusal(self, findings: Findings, view: View) -> str | None:
         """Why members of this view must abstain, if they must."""
-        if sighting.status == SEVERAL_EYES or (self.screened and not sighting.is_fundus):
-            return sighting.status
-        if view not in sighting.frames:
-            return sighting.status if sighting.status in DISC_FAULTS else NO_DISC
+        if findings.status == SEVERAL_EYES or (self.screened and not findings.is_fundus):
+            return findings.status
+        if view not in findings.frames:
+            return findings.status if findings.status in DISC_FAULTS else NO_DISC
         # Without a disc it is no disc crop, even if its field is not round.
-        has_disc = "disc" in sighting.frames or sighting.status == CUT_DISC
-        kinds = {sighting.kind} if has_disc else {sighting.kind, "field"}
+        has_disc = "disc" in findings.frames or findings.status == CUT_DISC
+        kinds = {findings.kind} if has_disc else {findings.kind, "field"}
         if view == "field" and kinds.isdisjoint(self.kinds):
-            return f"a {KIND_NAMES[sighting.kind]}, but the model learned from {KIND_NAMES[self.kinds[0]]}s"
+            return f"a {KIND_NAMES[findings.kind]}, but the model learned from {KIND_NAMES[self.kinds[0]]}s"
         return None
 
 

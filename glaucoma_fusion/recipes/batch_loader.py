@@ -3,7 +3,7 @@
 import numpy as np
 
 from glaucoma_fusion.preprocessing.augmentation import AUGMENTATIONS, Move
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import CROP_SIDE, View, resize
 from glaucoma_fusion.system.threads import in_threads
 
@@ -14,7 +14,7 @@ MEMORY = 256 * 2**20  # bytes of small copies; the rest are made again each time
 class BatchLoader:
     """A small network's step costs less than handling a full crop, so it is fed from small copies in memory."""
 
-    def __init__(self, pictures: Pictures, view: View, side: int, augmentation: str) -> None:
+    def __init__(self, pictures: TrainingImages, view: View, side: int, augmentation: str) -> None:
         self._pictures, self._view, self._side = pictures, view, side
         self._draw = AUGMENTATIONS[augmentation]
         self._small = OVERSAMPLING * side < CROP_SIDE

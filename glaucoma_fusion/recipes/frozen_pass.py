@@ -6,7 +6,7 @@ import numpy as np
 
 from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE, FeatureExtractor
 from glaucoma_fusion.preprocessing.augmentation import change_camera, near_move
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.system.cache import Cache, code_version, key_of
 from glaucoma_fusion.system.progress import track
@@ -18,7 +18,7 @@ FLOAT16_MAX = 65504
 class FrozenPass:
     """Variant 0 of a crop is the plain one. The others are augmented, each always in the same way."""
 
-    def __init__(self, network: FeatureExtractor, pictures: Pictures, view: View) -> None:
+    def __init__(self, network: FeatureExtractor, pictures: TrainingImages, view: View) -> None:
         self._network, self._pictures, self._view = network, pictures, view
         self._cache = Cache()
 

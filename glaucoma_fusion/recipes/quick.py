@@ -5,7 +5,7 @@ import numpy as np
 from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.weights import Tensors
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.recipes.frozen_pass import FrozenPass
 from glaucoma_fusion.recipes.head_fitting import fit_embedding_head
@@ -18,7 +18,9 @@ VARIANTS = {"quick": 1, "tuned": 2}  # by recipe: how many variants of each crop
 class QuickRecipe:
     variants, tunes = VARIANTS["quick"], False
 
-    def __init__(self, network: FeatureExtractor, pictures: Pictures, view: View, targets: Targets, title: str) -> None:
+    def __init__(
+        self, network: FeatureExtractor, pictures: TrainingImages, view: View, targets: Targets, title: str
+    ) -> None:
         self._network, self._targets = network, targets
         self._frozen_pass = FrozenPass(network.frozen() if self.tunes else network, pictures, view)
         rows = np.flatnonzero(pictures.usable(view))

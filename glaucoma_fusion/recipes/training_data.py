@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from glaucoma_fusion.preprocessing.pictures import Pictures
-from glaucoma_fusion.training.unlabelled import Outside
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
+from glaucoma_fusion.training.unlabelled import UnlabelledImages
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,6 @@ class Targets:
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    pictures: Pictures
+    pictures: TrainingImages
     targets: Targets
-    unlabelled: Outside | None = None  # the photographs of `--unlabelled`
+    unlabelled: UnlabelledImages | None = None  # the photographs of `--unlabelled`

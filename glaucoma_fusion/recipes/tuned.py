@@ -7,7 +7,7 @@ from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.weights import Tensors
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.recipes.frozen_pass import FLOAT16_MAX
 from glaucoma_fusion.recipes.head_fitting import stage_logits
@@ -25,7 +25,7 @@ class TunedRecipe(QuickRecipe):
     def __init__(
         self,
         network: FeatureExtractor,
-        pictures: Pictures,
+        pictures: TrainingImages,
         view: View,
         targets: Targets,
         title: str,

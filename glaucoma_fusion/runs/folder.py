@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from glaucoma_fusion.anatomy.weights import OWN, AnatomyPin, pinned_folder, weight_files
+from glaucoma_fusion.anatomy.model_files import OWN, AnatomyPin, pinned_folder, weight_files
 from glaucoma_fusion.ensemble.registry import make_member
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.interface import Member, MemberContext

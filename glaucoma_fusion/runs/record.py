@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from glaucoma_fusion.anatomy.weights import SEGMENTERS_PIN, AnatomyPin
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_PIN, AnatomyPin
 from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.members.interface import MemberSpec

@@ -5,13 +5,13 @@ from typing import Any
 
 from glaucoma_fusion.report.text_tables import Json
 from glaucoma_fusion.study.grid import Grid
-from glaucoma_fusion.study.planning import Work
+from glaucoma_fusion.study.planning import StudyPlan
 from glaucoma_fusion.system.progress import duration
 from glaucoma_fusion.system.wording import counted
 from glaucoma_fusion.training.execution.executor import PlannedJob, estimate_seconds
 
 
-def count_cost(grid: Grid, work: Work, pending: Sequence[PlannedJob], timed: bool) -> dict[str, Any]:
+def count_cost(grid: Grid, work: StudyPlan, pending: Sequence[PlannedJob], timed: bool) -> dict[str, Any]:
     return {
         "cells": len(grid.cells),
         "repeats": len(work.folds),

@@ -26,7 +26,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Part:
+class CellMember:
     training: Training
     epochs: int | None  # the epoch after which its answers are read; None: the last
 
@@ -35,7 +35,7 @@ class Part:
 class Cell:
     name: str
     values: Mapping[str, Any]  # by axis; None where the axis has no effect on these members
-    parts: Sequence[Part]
+    parts: Sequence[CellMember]
     rule: str
 
 
@@ -90,7 +90,7 @@ def _cell(study: Study, point: Mapping[str, Any]) -> Cell:
     return Cell(name, values, [_part(study, member, chosen) for member in members], chosen.get("rule", Settings.rule))
 
 
-def _part(study: Study, member: str, chosen: Mapping[str, Any]) -> Part:
+def _part(study: Study, member: str, chosen: Mapping[str, Any]) -> CellMember:
     choices = {key: chosen[key] for key in study.axes if has_effect(key, member, chosen)}
     early = None
     if "epochs" in choices:
@@ -99,7 +99,7 @@ def _part(study: Study, member: str, chosen: Mapping[str, Any]) -> Part:
         longest = max(study.axes["epochs"])
         if ENTRIES[member].trains_every_layer(chosen.get("recipe", Settings.recipe)) and choices["epochs"] < longest:
             early, choices["epochs"] = choices["epochs"], longest
-    return Part(Training(member, tuple(choices.items())), early)
+    return CellMember(Training(member, tuple(choices.items())), early)
 
 
 def _settings(study: Study, training: Training) -> Settings:

@@ -26,7 +26,7 @@ RESOLVED = ("models", "weights", "view", "unlabelled", "anatomy", "epochs", "bat
 
 
 @dataclass(frozen=True, eq=False)
-class Work:
+class StudyPlan:
     tasks: Mapping[tuple[Training, int], Sequence[PlannedJob]]  # by training and repeat
     first: Plan  # the rows, labels and groups are the same in every plan
     record: RunRecord  # what run.json would say of it
@@ -35,7 +35,7 @@ class Work:
     notes: Sequence[str]
 
 
-def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster | None) -> Work:
+def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster | None) -> StudyPlan:
     """The data is planned once per repeat, recipe and view. Cells share that plan's pictures."""
     if not study.data:
         raise UsageError('the study names no data. Add data = ["FOLDER"] to the file, or give --data')
@@ -59,7 +59,7 @@ def plan_work(study: Study, grid: Grid, out: Path, device: str, cluster: Cluster
         folds.append(np.where(np.isin(plan.folds, scored), plan.folds, -1))
     first, record = plans[0]
     patients = np.unique(first.groups, return_inverse=True)[1]
-    return Work(tasks, first, record, folds, patients, list(dict.fromkeys(notes)))
+    return StudyPlan(tasks, first, record, folds, patients, list(dict.fromkeys(notes)))
 
 
 def _common(members: Sequence[Settings], repeat: int) -> Settings:

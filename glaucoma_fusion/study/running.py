@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.study.analysis import analyse
 from glaucoma_fusion.study.config import Study, read_study
 from glaucoma_fusion.study.cost import cost_text, count_cost
+from glaucoma_fusion.study.csv_files import repeats_csv, summary_csv, tests_csv
 from glaucoma_fusion.study.grid import lay_out
 from glaucoma_fusion.study.page import render
-from glaucoma_fusion.study.planning import Work, plan_work
-from glaucoma_fusion.study.sheets import repeats_csv, summary_csv, tests_csv
+from glaucoma_fusion.study.planning import StudyPlan, plan_work
+from glaucoma_fusion.study.summary import analyse
 from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.output import check_free, check_replaceable, claim, has_keys, update_files, written_by_gfuse
 from glaucoma_fusion.system.progress import note
@@ -91,13 +91,13 @@ def estimate_study(
     return count_cost(grid, work, pending, timed=cluster is None)
 
 
-def _pending(work: Work) -> list[PlannedJob]:
+def _pending(work: StudyPlan) -> list[PlannedJob]:
     """Each job once, though two values on an axis may resolve to the same training."""
     tasks = {(task.folder, task.job.fold): task for tasks in work.tasks.values() for task in tasks}
     return [task for task in tasks.values() if finished(task.folder, task.job) is None]
 
 
-def _train(work: Work, pending: Sequence[PlannedJob], cluster: Cluster | None) -> None:
+def _train(work: StudyPlan, pending: Sequence[PlannedJob], cluster: Cluster | None) -> None:
     names = {
         task: f"{training.name}, repeat {repeat}" for (training, repeat), tasks in work.tasks.items() for task in tasks
     }
@@ -110,7 +110,7 @@ def _train(work: Work, pending: Sequence[PlannedJob], cluster: Cluster | None) -
         raise GfuseError(f"{error}\nThe study stopped{place}. Its finished jobs are kept.") from error
 
 
-def _identity(study: Study, work: Work | None = None) -> dict[str, Any]:
+def _identity(study: Study, work: StudyPlan | None = None) -> dict[str, Any]:
     """What study.json holds. A file is known by its name here, and by its contents in each training's key."""
     settings: dict[str, Any] = json.loads(json.dumps(study.settings))
     if "weights" in settings:

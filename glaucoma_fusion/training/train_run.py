@@ -95,7 +95,7 @@ def _earlier(out: Path, settings: Settings) -> RunRecord | None:
 
 def _cdr(plan: Plan) -> dict[str, float]:
     pairs = zip(plan.pictures.samples, plan.pictures.records, strict=True)
-    return {s.image: cdr for s, record in pairs if (cdr := record.sighting.measurements["cdr_vertical"]) is not None}
+    return {s.image: cdr for s, record in pairs if (cdr := record.findings.measurements["cdr_vertical"]) is not None}
 
 
 def _tasks(out: Path, plan: Plan) -> list[PlannedJob]:

@@ -10,14 +10,14 @@ from glaucoma_fusion.audit.grouping import copy_links, group_numbers, key_links,
 from glaucoma_fusion.data.file_names import read_names
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.preprocessing.pictures import Pictures
+from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import View
 from glaucoma_fusion.system.wording import counted
 
 
 @dataclass(frozen=True, eq=False)
-class Outside:
-    pictures: Pictures
+class UnlabelledImages:
+    pictures: TrainingImages
     usable: dict[View, np.ndarray]  # by the rules of the run's own pictures
     barred: dict[int, np.ndarray]  # by fold: which are tied to one of its test images
 
@@ -33,20 +33,22 @@ class Outside:
         )
 
 
-def admit(outside: Pictures, own: Pictures, folds: np.ndarray, listed: Sequence[Sample], views: set[View]) -> Outside:
+def admit(
+    outside: TrainingImages, own: TrainingImages, folds: np.ndarray, listed: Sequence[Sample], views: set[View]
+) -> UnlabelledImages:
     """`listed` is all of DATA: a row that the task left out still tells whose photograph a file is."""
     usable = {
-        view: np.array([own.framing.refusal(record.sighting, view) is None for record in outside.records])
+        view: np.array([own.framing.refusal(record.findings, view) is None for record in outside.records])
         for view in views
     }
     if not any(flags.any() for flags in usable.values()):
-        reason = own.framing.refusal(outside.records[0].sighting, min(views))
+        reason = own.framing.refusal(outside.records[0].findings, min(views))
         raise GfuseError(f"No image of --unlabelled can be used. The first, {outside.samples[0].image}: {reason}.")
     mine, theirs = np.split(_groups(own, outside, listed), [len(own)])
-    return Outside(outside, usable, {k: np.isin(theirs, mine[folds == k]) for k in set(folds.tolist()) - {-1}})
+    return UnlabelledImages(outside, usable, {k: np.isin(theirs, mine[folds == k]) for k in set(folds.tolist()) - {-1}})
 
 
-def _groups(own: Pictures, outside: Pictures, listed: Sequence[Sample]) -> np.ndarray:
+def _groups(own: TrainingImages, outside: TrainingImages, listed: Sequence[Sample]) -> np.ndarray:
     """A number for each of `own`, then of `outside`, shared by all that a chain of copies and patients joins."""
     facts = [record.facts for record in (*own.records, *outside.records)]
     # A table's ids mean nothing to a folder of unlabelled files, so each file counts under its name's patient too.

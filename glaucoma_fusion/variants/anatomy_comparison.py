@@ -13,8 +13,8 @@ from glaucoma_fusion.anatomy.learning.rounds import LOCATOR, SEGMENTER
 from glaucoma_fusion.anatomy.learning.scenes import Scene
 from glaucoma_fusion.anatomy.learning.train import with_masks
 from glaucoma_fusion.anatomy.locator import Disc, Network
-from glaucoma_fusion.anatomy.scoring import agreement
 from glaucoma_fusion.errors import GfuseError
+from glaucoma_fusion.evaluation.anatomy_scores import agreement
 from glaucoma_fusion.system.backend import keras
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.variants import anatomy_parts
@@ -58,7 +58,7 @@ def compare_parts(data: Sequence[Path], *, steps: int = 300, seed: int = 0) -> I
     overviews: tuple[list[Scene], list[Scene]] = [], []
     close_ups: tuple[list[Scene], list[Scene]] = [], []
     for sample, is_test in zip(track(samples, "Reading masks", len(samples)), tested, strict=True):
-        marked = scenes.read_marked(sample)
+        marked = scenes.read_masked(sample)
         overviews[is_test].append(marked.overview())
         close_ups[is_test].append(marked.close_up())
     for variant in VARIANTS:

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.anatomy.analysis import analyse, masks_of
-from glaucoma_fusion.anatomy.scoring import CHANGES, dice, score_anatomy
-from glaucoma_fusion.anatomy.weights import SHIPPED, load_weights
+from glaucoma_fusion.anatomy.model_files import SHIPPED, load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.evaluation.anatomy_scores import CHANGES, dice, score_anatomy
 
 
 def photo_of(pixels):

@@ -8,13 +8,13 @@ from PIL import Image
 from glaucoma_fusion.anatomy import statuses
 from glaucoma_fusion.anatomy.analysis import anatomy_of_masks
 from glaucoma_fusion.anatomy.grading import disc_is_cut, grade
-from glaucoma_fusion.anatomy.measuring import measure
 from glaucoma_fusion.anatomy.orientation import OTHER_EYE, SIDEWAYS, UPSIDE_DOWN
 from glaucoma_fusion.anatomy.quality import BLURRED, SWAPPED
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.preprocessing.cases import examine
+from glaucoma_fusion.inference.measuring import measure
+from glaucoma_fusion.preprocessing.cases import preprocess
 from glaucoma_fusion.preprocessing.views import Framing
 
 FIELD, OTHER_FIELD = draw_eye(3, size=400), draw_eye(4, area_cdr=0.65, size=400, eye="left")
@@ -48,7 +48,7 @@ def test_a_good_photograph_is_ok_and_unflagged(eye):
 )
 def test_two_eyes_get_no_verdict_from_any_view(tmp_path, pair, axis):
     Image.fromarray(np.concatenate(pair, axis)).save(tmp_path / "a.png")
-    case = examine(Sample("a", tmp_path / "a.png"), Framing(screened=False), ("disc", "field"))
+    case = preprocess(Sample("a", tmp_path / "a.png"), Framing(screened=False), ("disc", "field"))
     assert (case.refusal, case.crops, case.anatomy.cdr) == (statuses.SEVERAL_EYES, {}, None)
 
 

@@ -8,15 +8,15 @@ from glaucoma_fusion.anatomy.analysis import analyse
 from glaucoma_fusion.anatomy.learning import locator_views, published, scenes, segmenter_views, self_training
 from glaucoma_fusion.anatomy.learning.optimisation import overlap_loss
 from glaucoma_fusion.anatomy.locator import Disc, read_maps
-from glaucoma_fusion.anatomy.scoring import dice
-from glaucoma_fusion.anatomy.weights import load_weights
+from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye, write_phantoms
 from glaucoma_fusion.data.sources import load_inputs
+from glaucoma_fusion.evaluation.anatomy_scores import dice
 from glaucoma_fusion.system.backend import keras, layers
 
 EYE = draw_eye(1, area_cdr=0.4)
-MARKED = scenes.Marked(Photo(EYE.pixels, 512, 512), np.dstack([EYE.disc, EYE.cup]) * np.uint8(255), EYE.eye)
+MARKED = scenes.MaskedPhoto(Photo(EYE.pixels, 512, 512), np.dstack([EYE.disc, EYE.cup]) * np.uint8(255), EYE.eye)
 
 
 def tiny_encoder():
@@ -87,7 +87,7 @@ def test_model_labelled_masks_line_up_with_the_true_ones(tmp_path):
     (sample,) = load_inputs([write_phantoms(tmp_path, count=1)])
     weights = load_weights()
     (taught,) = self_training.with_masks(weights.locator, weights.segmenters[0].network, [sample])
-    assert dice(taught.masks[..., 0] > 127, scenes.read_marked(sample).close_up().masks[..., 0] > 127) > 0.95
+    assert dice(taught.masks[..., 0] > 127, scenes.read_masked(sample).close_up().masks[..., 0] > 127) > 0.95
 
 
 def test_own_masks_give_weights_that_measure_uses_and_training_resumes(small, gfuse, tmp_path):

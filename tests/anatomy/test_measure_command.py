@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, output_stems
-from glaucoma_fusion.anatomy.scoring import dice
 from glaucoma_fusion.cli import main
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.samples import Sample
+from glaucoma_fusion.evaluation.anatomy_scores import dice
 
 EYE = draw_eye(11, area_cdr=0.6, size=(600, 400))
 

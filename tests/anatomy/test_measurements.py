@@ -9,11 +9,11 @@ from skimage.feature import graycomatrix, graycoprops
 
 from glaucoma_fusion.anatomy.analysis import anatomy_of_masks
 from glaucoma_fusion.anatomy.measurements import measure_photo, rim_profile
-from glaucoma_fusion.anatomy.scoring import dice
 from glaucoma_fusion.anatomy.texture import intensity_of, texture_of
 from glaucoma_fusion.anatomy.vessels import vessel_mask, without_vessels
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.data.phantom import draw_eye
+from glaucoma_fusion.evaluation.anatomy_scores import dice
 
 Y, X = np.indices((480, 480)) + 0.5 - 240
 RADIUS = np.hypot(X, Y)

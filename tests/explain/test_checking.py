@@ -4,8 +4,8 @@ import math
 import numpy as np
 import pytest
 
-from glaucoma_fusion.explain.checking import check_explanations
-from glaucoma_fusion.explain.methods import Mapper
+from glaucoma_fusion.explain.faithfulness import check_explanations
+from glaucoma_fusion.explain.methods import MapMethods
 
 
 def test_faithful_maps_pass_the_checks(gfuse, planted_run, patched):
@@ -19,7 +19,7 @@ def test_faithful_maps_pass_the_checks(gfuse, planted_run, patched):
 
 def test_a_map_that_ignores_the_network_fails_them(planted_run, patched, monkeypatch):
     away = np.hypot(*(np.indices((300, 300)) - np.array([299, 0])[:, None, None]))  # from the corner across the patch
-    monkeypatch.setattr(Mapper, "on_crop", lambda *_: 1 - 1e-6 * away)
+    monkeypatch.setattr(MapMethods, "on_crop", lambda *_: 1 - 1e-6 * away)
     check = check_explanations(patched, planted_run, methods=["lime"], member="alexnet")
     [trial] = check.trials
     assert trial.fall_hottest < trial.fall_random + 1

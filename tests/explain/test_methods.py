@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.explain.methods import Mapper, placed
+from glaucoma_fusion.explain.methods import MapMethods, placed
 from glaucoma_fusion.explain.overlay import colours
-from glaucoma_fusion.explain.subject import Subject, subjects_of
+from glaucoma_fusion.explain.target import ExplanationTarget, targets_of
 from glaucoma_fusion.inference.prediction import Predictor
 from glaucoma_fusion.members.network_maps import NetworkMaps
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
@@ -40,7 +40,9 @@ def two_spots():
 @pytest.mark.parametrize("method", ["lime", "occlusion"])
 def test_the_ensembles_map_holds_what_each_member_reads_and_nothing_else(method, two_spots):
     def spots(*networks, target=1):
-        heat = Mapper(samples=100).on_crop(method, Subject(networks, two_spots, Frame(0, 0, 300), target, 2))
+        heat = MapMethods(samples=100).on_crop(
+            method, ExplanationTarget(networks, two_spots, Frame(0, 0, 300), target, 2)
+        )
         return np.round(np.array([heat[60, 220], heat[240, 80], heat[240, 240]]) / np.abs(heat).max()).tolist()
 
     first, second = Watcher(40, 200), Watcher(220, 60)
@@ -50,8 +52,8 @@ def test_the_ensembles_map_holds_what_each_member_reads_and_nothing_else(method,
 
 
 def test_lime_follows_its_seed_and_prints_nothing(two_spots, capsys):
-    subject = Subject((Watcher(40, 200),), two_spots, Frame(0, 0, 300), 1, 2)
-    first, again, other = (Mapper(seed=seed, samples=30).on_crop("lime", subject) for seed in (1, 1, 2))
+    subject = ExplanationTarget((Watcher(40, 200),), two_spots, Frame(0, 0, 300), 1, 2)
+    first, again, other = (MapMethods(seed=seed, samples=30).on_crop("lime", subject) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.allclose(first, other)
     assert capsys.readouterr() == ("", "")
@@ -64,10 +66,10 @@ def test_gradcam_adds_up_to_the_score_even_where_the_softmax_saturates(planted_r
     head = replace(member.head, kernel=member.head.kernel * 100)
     sure = replace(member, head=head, network=replace(member.network, learned=member.network.learned | head.tensors()))
     [(case, _)] = predictor.answers(load_inputs(patched))
-    [subject] = subjects_of(case, {"alexnet": sure}, predictor.classes, "glaucoma")
+    [subject] = targets_of(case, {"alexnet": sure}, predictor.classes, "glaucoma")
     normal, glaucoma = member.logits(subject.crop[None])[0] - head.bias
     assert 100 * (glaucoma - normal) > 50
-    assert Mapper().on_crop("gradcam", subject).sum() == pytest.approx(100 * (glaucoma - normal), rel=0.03)
+    assert MapMethods().on_crop("gradcam", subject).sum() == pytest.approx(100 * (glaucoma - normal), rel=0.03)
 
 
 def test_gradcam_of_the_published_head_is_the_class_activation_map(two_spots):
@@ -75,11 +77,11 @@ def test_gradcam_of_the_published_head_is_the_class_activation_map(two_spots):
     head = LinearHead(np.zeros(256, np.float32), np.ones(256), kernel, np.zeros(3))
     weights = resolve(BACKBONES["alexnet"])
     network = FeatureExtractor(BACKBONES["alexnet"], weights, 3, published_head=True, learned=head.tensors())
-    subject = Subject((NetworkMaps(network, head, "disc"),), two_spots, Frame(0, 0, 300), 2, 3)
+    subject = ExplanationTarget((NetworkMaps(network, head, "disc"),), two_spots, Frame(0, 0, 300), 2, 3)
     model = network.classifier.model
     last = type(model)(model.input, model.get_layer(network.classifier.maps[0]).output)(network.inputs([two_spots]))
     expected = np.asarray(last)[0] @ (kernel[2] - kernel[:2].mean(axis=0))
-    found = cv2.resize(Mapper().on_crop("gradcam", subject), expected.shape, interpolation=cv2.INTER_AREA)
+    found = cv2.resize(MapMethods().on_crop("gradcam", subject), expected.shape, interpolation=cv2.INTER_AREA)
     assert np.corrcoef(found[1:-1, 1:-1].ravel(), expected[1:-1, 1:-1].ravel())[0, 1] > 0.9
 
 
@@ -105,4 +107,4 @@ def test_the_colour_scale_only_gets_lighter():
 )
 def test_wrong_options_are_named(options, message):
     with pytest.raises(UsageError, match=message):
-        Mapper(**options)
+        MapMethods(**options)

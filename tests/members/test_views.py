@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glaucoma_fusion.preprocessing.views import CROP_SIDE, Frame, Framing, Sighting, cut, even_colour
+from glaucoma_fusion.preprocessing.views import CROP_SIDE, Findings, Frame, Framing, cut, even_colour
 
 
 @given(st.integers(10, 290), st.integers(10, 190), st.integers(40, 500))
@@ -22,7 +22,7 @@ def test_even_colour_removes_a_cameras_tint():
 
 
 def test_whole_field_members_refuse_a_disc_crop_and_disc_members_take_it():
-    crop = Sighting(True, "crop", {"field": Frame(0, 0, 9), "disc": Frame(0, 0, 9)}, {})
+    crop = Findings(True, "crop", {"field": Frame(0, 0, 9), "disc": Frame(0, 0, 9)}, {})
     framing = Framing(kinds=("field",))
     assert framing.refusal(crop, "field") == "a disc crop, but the model learned from whole-field photographs"
     assert framing.refusal(crop, "disc") is None
@@ -30,5 +30,5 @@ def test_whole_field_members_refuse_a_disc_crop_and_disc_members_take_it():
 
 def test_whole_field_members_answer_a_picture_without_a_disc_whatever_its_shape():
     framing, frame = Framing(kinds=("field",)), Frame(0, 0, 100)
-    assert framing.refusal(Sighting(True, "crop", {"field": frame}, {}), "field") is None
-    assert "disc crop" in framing.refusal(Sighting(True, "crop", {"field": frame, "disc": frame}, {}), "field")
+    assert framing.refusal(Findings(True, "crop", {"field": frame}, {}), "field") is None
+    assert "disc crop" in framing.refusal(Findings(True, "crop", {"field": frame, "disc": frame}, {}), "field")

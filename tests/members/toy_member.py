@@ -11,7 +11,7 @@ TOY = MemberEntry("neighbours", "toy_member:NearestNeighbours", view="disc", rea
 
 class NearestNeighbours(Member):
     def fit(self, data, job):
-        cdr = np.array([record.sighting.measurements["cdr_vertical"] for record in data.pictures.records])
+        cdr = np.array([record.findings.measurements["cdr_vertical"] for record in data.pictures.records])
         self.known = {"cdr": cdr[job.rows], "labels": data.targets.labels[job.rows]}
         return Fit(self._shares(cdr[job.held_out]))
 

@@ -7,9 +7,9 @@ from sklearn.metrics import f1_score, log_loss
 
 from glaucoma_fusion.metrics.probabilities import most_probable
 from glaucoma_fusion.metrics.scores import Outcomes
-from glaucoma_fusion.study.analysis import _least_p_value
-from glaucoma_fusion.study.inference import Inference, bootstrap, corrected_t, holm
-from glaucoma_fusion.study.scoring import Trial, measure
+from glaucoma_fusion.study.cell_scores import Trial, measure
+from glaucoma_fusion.study.significance import Estimate, bootstrap, corrected_t, holm
+from glaucoma_fusion.study.summary import _least_p_value
 
 
 def test_corrected_t_worked_by_hand():
@@ -27,8 +27,8 @@ def test_without_overlap_the_corrected_t_is_students(seed, count):
 
 
 def test_scores_that_never_vary_claim_no_certainty():
-    assert corrected_t(0.1, np.full(5, 0.1), 0.25) == Inference(None, None)
-    assert corrected_t(0, np.zeros(5), 0.25) == Inference(None, 1)
+    assert corrected_t(0.1, np.full(5, 0.1), 0.25) == Estimate(None, None)
+    assert corrected_t(0, np.zeros(5), 0.25) == Estimate(None, 1)
     assert bootstrap(np.ones((1, 1001))).bounds is None
 
 

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from glaucoma_fusion import load_data, measure, predict
-from glaucoma_fusion.anatomy.weights import SHIPPED
+from glaucoma_fusion.anatomy.model_files import SHIPPED
 from glaucoma_fusion.system.cache import cache_folder
 from glaucoma_fusion.system.output import claim
 

@@ -12,7 +12,7 @@ import numpy as np
 from glaucoma_fusion.anatomy.learning import locator_views, networks, scenes, segmenter_views
 from glaucoma_fusion.anatomy.learning.cameras import Random
 from glaucoma_fusion.anatomy.learning.optimisation import Loss, fit, overlap_loss, runnable
-from glaucoma_fusion.anatomy.learning.scenes import Marked, Scene
+from glaucoma_fusion.anatomy.learning.scenes import MaskedPhoto, Scene
 from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.system.backend import keras
 from glaucoma_fusion.system.progress import note
@@ -26,12 +26,12 @@ TAUGHT_STRENGTH = 0.7  # other cameras' pictures come with their own blur and bu
 
 
 @dataclass(frozen=True)
-class Part:
+class NetworkRecipe:
     """How one kind of network is trained."""
 
     build: Callable[[], keras.Model]
     loss: Loss
-    scene_of: Callable[[Marked], Scene]
+    scene_of: Callable[[MaskedPhoto], Scene]
     draw: Callable[[Random, Scene, float], tuple[np.ndarray, np.ndarray]]
     batch: int
     rates: tuple[float, float]  # of the first round, and of the later ones
@@ -43,19 +43,19 @@ def _locator_pair(rng: Random, scene: Scene, _strength: float) -> tuple[np.ndarr
     return view.pixels, locator_views.target_of(view)
 
 
-LOCATOR = Part(
+LOCATOR = NetworkRecipe(
     networks.locator_network,
     locator_views.locator_loss,
-    Marked.overview,
+    MaskedPhoto.overview,
     _locator_pair,
     batch=16,
     rates=(4e-3, 3e-3),
     taught_share=0.7,
 )
-SEGMENTER = Part(
+SEGMENTER = NetworkRecipe(
     networks.segmenter_network,
     overlap_loss,
-    Marked.close_up,
+    MaskedPhoto.close_up,
     segmenter_views.draw_view,
     batch=8,
     rates=(2e-3, 1.2e-3),
@@ -64,7 +64,7 @@ SEGMENTER = Part(
 
 
 def train_rounds(
-    part: Part,
+    part: NetworkRecipe,
     marked: Sequence[Scene],
     label: Callable[[Network], Sequence[Scene]],
     steps: Sequence[int],
@@ -95,7 +95,7 @@ def train_rounds(
 
 
 def _mixture(
-    part: Part, rng: Random, marked: Sequence[Scene], synthetic: Sequence[Scene], taught: Sequence[Scene]
+    part: NetworkRecipe, rng: Random, marked: Sequence[Scene], synthetic: Sequence[Scene], taught: Sequence[Scene]
 ) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
     sizes = Counter(scene.source for scene in taught)
     weights = np.array([sizes[scene.source] ** -0.5 for scene in taught])  # a small source still has a voice

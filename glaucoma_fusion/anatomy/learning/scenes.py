@@ -29,7 +29,7 @@ class Scene:
 
 
 @dataclass(frozen=True, eq=False)
-class Marked:
+class MaskedPhoto:
     """A photograph with its masks."""
 
     photo: Photo
@@ -61,13 +61,13 @@ def overview(pixels: np.ndarray, disc: Disc) -> Scene:
     return _scene(pixels, find_field(pixels).square, disc)
 
 
-def read_marked(sample: Sample) -> Marked:
+def read_masked(sample: Sample) -> MaskedPhoto:
     assert sample.disc_mask
     photo = read_photo(sample.path)
     return _marked(photo, *read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height)), sample.eye)
 
 
-def phantoms() -> Iterator[Marked]:
+def phantoms() -> Iterator[MaskedPhoto]:
     """Synthetic eyes over the whole range of cups, so that the demonstration data is measured rightly too."""
     for index, ratio in enumerate(np.linspace(0.2, 0.9, PHANTOMS)):
         whole = bool(index % 2)
@@ -76,8 +76,8 @@ def phantoms() -> Iterator[Marked]:
         yield _marked(Photo(drawn.pixels, width, height), drawn.disc, drawn.cup, drawn.eye)
 
 
-def _marked(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye | None) -> Marked:
-    return Marked(photo, np.dstack([disc, cup]) * np.uint8(255), eye)
+def _marked(photo: Photo, disc: np.ndarray, cup: np.ndarray, eye: Eye | None) -> MaskedPhoto:
+    return MaskedPhoto(photo, np.dstack([disc, cup]) * np.uint8(255), eye)
 
 
 def _scene(pixels: np.ndarray, square: Square, disc: Disc) -> Scene:

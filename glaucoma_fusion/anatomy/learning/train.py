@@ -5,16 +5,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from glaucoma_fusion.anatomy import weights
+from glaucoma_fusion.anatomy import model_files
 from glaucoma_fusion.anatomy.learning import self_training
-from glaucoma_fusion.anatomy.learning.scenes import Scene, read_marked
+from glaucoma_fusion.anatomy.learning.scenes import Scene, read_masked
 from glaucoma_fusion.anatomy.locator import Network
-from glaucoma_fusion.anatomy.scoring import in_split
 from glaucoma_fusion.data.fingerprints import fingerprint
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.evaluation.anatomy_scores import in_split
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.resuming import Identity, check_resumable
 from glaucoma_fusion.system.storage import read_json, replacing, write_json
@@ -38,7 +38,7 @@ def train_anatomy(
 
     `steps` has one count for each round. Diagnoses are never read. The same call resumes after its last whole round.
     """
-    out, is_locator = Path(out), name == weights.LOCATOR
+    out, is_locator = Path(out), name == model_files.LOCATOR
     steps = list(steps or (LOCATOR_STEPS if is_locator else SEGMENTER_STEPS))
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name):
         raise UsageError(f"--name takes lower-case letters, digits, - and _, not {name!r}")
@@ -54,7 +54,7 @@ def train_anatomy(
     for path in (path for sample in marked for path in (sample.disc_mask, sample.cup_mask) if path):
         contents.update(read_file(path))
     key = contents.hexdigest()
-    record = {"format": weights.FORMAT, "data": key, "seed": seed, "steps": steps}
+    record = {"format": model_files.FORMAT, "data": key, "seed": seed, "steps": steps}
     target = out / f"{name}.onnx"
     _check_free(target, record)
 
@@ -62,14 +62,14 @@ def train_anatomy(
     from glaucoma_fusion.networks.onnx_export import to_onnx
 
     part = rounds.LOCATOR if is_locator else rounds.SEGMENTER
-    scenes = [part.scene_of(read_marked(sample)) for sample in track(marked, "Reading masks", len(marked))]
+    scenes = [part.scene_of(read_masked(sample)) for sample in track(marked, "Reading masks", len(marked))]
 
     def label(network: Network) -> list[Scene]:
         if not unmarked:
             return []
         if is_locator:
             return self_training.with_positions(network, _first_segmenter(out), unmarked)
-        return self_training.with_masks(weights.load_network(weights.locator_file(out)), network, unmarked)
+        return self_training.with_masks(model_files.load_network(model_files.locator_file(out)), network, unmarked)
 
     model = rounds.train_rounds(part, scenes, label, steps, seed, out / CHECKPOINTS, key)
     counts = {"with_masks": len(marked), "without_masks": len(unmarked)}
@@ -90,7 +90,7 @@ def with_masks(data: Sequence[Path], split: str | None = None) -> list[Sample]:
 
 
 def _first_segmenter(out: Path) -> Network:
-    return weights.load_weights(out if weights.segmenter_files(out) else None).segmenters[0].network
+    return model_files.load_weights(out if model_files.segmenter_files(out) else None).segmenters[0].network
 
 
 def _check_free(target: Path, record: dict[str, object]) -> None:

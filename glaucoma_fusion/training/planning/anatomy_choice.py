@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from glaucoma_fusion.anatomy.weights import DEFAULT_FOLDER, load_weights
+from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, load_weights
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.ensemble.settings import Settings
 

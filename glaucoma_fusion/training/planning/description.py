@@ -23,7 +23,7 @@ def describe(plan: Plan) -> RunRecord:
         for s, r, group, fold in zip(pictures.samples, pictures.records, plan.groups, plan.folds, strict=True)
     ]
     cdr = None if plan.targets.cdr is None else plan.targets.cdr.round(6).tolist()
-    crops = [pictures.key(row, view) for row, r in enumerate(pictures.records) for view in r.sighting.frames]
+    crops = [pictures.key(row, view) for row, r in enumerate(pictures.records) for view in r.findings.frames]
     return RunRecord(
         classes=plan.classes,
         settings=without_paths(plan.settings),

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from glaucoma_fusion.anatomy.weights import AnatomyPin, pin_of
+from glaucoma_fusion.anatomy.model_files import AnatomyPin, pin_of
 from glaucoma_fusion.audit.auditing import Audit, audit
 from glaucoma_fusion.data.folds import Split, assign_folds, split_notes
 from glaucoma_fusion.data.labels import apply_task
@@ -17,7 +17,7 @@ from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.interface import Member, MemberContext, MemberSpec
 from glaucoma_fusion.preprocessing.labelling import count_as_healthy, label
-from glaucoma_fusion.preprocessing.pictures import Pictures, examine_all, refuse_unreadable
+from glaucoma_fusion.preprocessing.training_images import TrainingImages, preprocess_all, refuse_unreadable
 from glaucoma_fusion.preprocessing.views import Framing
 from glaucoma_fusion.recipes.jobs import Job, plan_jobs
 from glaucoma_fusion.recipes.training_data import Targets, TrainingData
@@ -28,7 +28,7 @@ from glaucoma_fusion.system.wording import counted, some
 from glaucoma_fusion.training.planning.anatomy_choice import choose_anatomy
 from glaucoma_fusion.training.planning.member_specs import VIEWS_IN_WORDS, choose_views, find_weights, member_specs
 from glaucoma_fusion.training.planning.withholding import keeps_label
-from glaucoma_fusion.training.unlabelled import Outside, admit
+from glaucoma_fusion.training.unlabelled import UnlabelledImages, admit
 
 LEAST_WITH_DISC = 0.5  # share of the images; below it, the automatic view is the whole picture
 
@@ -38,7 +38,7 @@ class Plan:
     settings: Settings
     device: Device
     classes: tuple[str, ...]
-    pictures: Pictures
+    pictures: TrainingImages
     anatomy: AnatomyPin
     targets: Targets
     audit: Audit
@@ -46,7 +46,7 @@ class Plan:
     specs: Sequence[MemberSpec]
     left_out: Mapping[str, str]  # default members, and why
     notes: Sequence[str]
-    unlabelled: Outside | None = None
+    unlabelled: UnlabelledImages | None = None
 
     @property
     def groups(self) -> Sequence[str]:
@@ -114,7 +114,7 @@ def make_plan(
         tell(f"{name} is left out: {reason}. Run the same command again later to add it.")
 
     views = choose_views(settings.view, dataset.classes)
-    pictures = Pictures(dataset.samples, examine_all(dataset.samples, framing, views, cluster), framing)
+    pictures = TrainingImages(dataset.samples, preprocess_all(dataset.samples, framing, views, cluster), framing)
     found = audit(dataset, [record.facts for record in pictures.records])
     folds = np.array(assign_folds(dataset, found.groups, split, settings.folds, settings.seed))
     notes += [*dataset.notes, *split_notes(dataset, found.groups, split), *anatomy.notes]
@@ -134,8 +134,8 @@ def make_plan(
 
     unlabelled = None
     if extra:
-        examined = Pictures(extra, examine_all(extra, framing, views, cluster), framing)
-        unlabelled = admit(examined, pictures, folds, samples, set(views))
+        preprocessed = TrainingImages(extra, preprocess_all(extra, framing, views, cluster), framing)
+        unlabelled = admit(preprocessed, pictures, folds, samples, set(views))
         notes.append(unlabelled.summary())
     if settings.labelled_share < 1:
         notes.append(

@@ -12,11 +12,11 @@ from glaucoma_fusion.metrics.bootstrap import draw_counts
 from glaucoma_fusion.metrics.comparison import RIVAL_COVERAGE
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.summary import plain, renumber
+from glaucoma_fusion.study.cell_scores import Trial, measure, read_trials
 from glaucoma_fusion.study.config import LOWER_IS_BETTER, TITLES, Study
 from glaucoma_fusion.study.grid import Cell, Grid
-from glaucoma_fusion.study.inference import Inference, bootstrap, corrected_t, holm
-from glaucoma_fusion.study.planning import Work
-from glaucoma_fusion.study.scoring import Trial, measure, read_trials
+from glaucoma_fusion.study.planning import StudyPlan
+from glaucoma_fusion.study.significance import Estimate, bootstrap, corrected_t, holm
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,13 @@ class Design:
             for name in TITLES
         }
 
-    def infer(self, sampled: Sampled) -> Inference:
+    def infer(self, sampled: Sampled) -> Estimate:
         if self.test_to_train:
             return corrected_t(sampled.mean, sampled.folds, self.test_to_train)
         return bootstrap(sampled.repeats)
 
 
-def analyse(study: Study, grid: Grid, work: Work) -> dict[str, Any]:
+def analyse(study: Study, grid: Grid, work: StudyPlan) -> dict[str, Any]:
     plan = work.first
     folds = np.unique(work.folds[0][work.folds[0] >= 0]).tolist()
     resplit = study.repeats > 1 and plan.settings.split == "folds"
@@ -122,7 +122,7 @@ def _best(cells: Sequence[Mapping[str, Any]], metric: str) -> int:
     return (min if metric in LOWER_IS_BETTER else max)(rivals, key=lambda index: cells[index][metric], default=-1)
 
 
-def _tests(pairs: Sequence[tuple[Cell, Cell]], work: Work, design: Design, metric: str) -> list[dict[str, Any]]:
+def _tests(pairs: Sequence[tuple[Cell, Cell]], work: StudyPlan, design: Design, metric: str) -> list[dict[str, Any]]:
     """Each cell less its reference, on the rows that both answer."""
     tests: list[dict[str, Any]] = []
     for cell, reference in pairs:

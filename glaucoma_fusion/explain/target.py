@@ -12,17 +12,17 @@ from glaucoma_fusion.preprocessing.views import Frame
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ExplanationTarget:
     networks: tuple[Explainable, ...]  # all of one view
     crop: np.ndarray  # uint8, as the networks get it
     frame: Frame  # where the crop lies in the photograph
-    target: int  # index of the class
+    class_index: int  # index of the class
     classes: int
 
     @cached_property
     def contrast(self) -> np.ndarray:
         """Weights for the target's logit less the mean of the others, which never saturates as a probability does."""
-        return np.where(np.arange(self.classes) == self.target, 1, -1 / (self.classes - 1))
+        return np.where(np.arange(self.classes) == self.class_index, 1, -1 / (self.classes - 1))
 
     @cached_property
     def mean_colour(self) -> np.ndarray:
@@ -33,11 +33,13 @@ class Subject:
         return np.mean([network.logits(np.asarray(crops)) @ self.contrast for network in self.networks], axis=0)
 
 
-def subjects_of(case: Case, networks: Mapping[str, Explainable], classes: Sequence[str], target: str) -> list[Subject]:
+def targets_of(
+    case: Case, networks: Mapping[str, Explainable], classes: Sequence[str], target: str
+) -> list[ExplanationTarget]:
     """One for each view that a network answered from."""
     by_view = {view: tuple(each for each in networks.values() if each.view == view) for view in case.crops}
     return [
-        Subject(group, case.crops[view], case.frames[view], classes.index(target), len(classes))
+        ExplanationTarget(group, case.crops[view], case.frames[view], classes.index(target), len(classes))
         for view, group in by_view.items()
         if group
     ]

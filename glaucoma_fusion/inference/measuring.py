@@ -10,9 +10,9 @@ from glaucoma_fusion.anatomy import drawing
 from glaucoma_fusion.anatomy.analysis import Anatomy, Kind, masks_of
 from glaucoma_fusion.anatomy.grading import Masks, given_masks, grade, is_turned
 from glaucoma_fusion.anatomy.measurements import NAMES, Measurements, measure_photo, without_quadrants
+from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.staging import cupping_of, stage_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS, OK
-from glaucoma_fusion.anatomy.weights import load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs

@@ -10,7 +10,7 @@ from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.scores import Outcomes, Scores, score
 from glaucoma_fusion.study.config import COMPARED
 from glaucoma_fusion.study.grid import Cell
-from glaucoma_fusion.study.planning import Work
+from glaucoma_fusion.study.planning import StudyPlan
 from glaucoma_fusion.training.execution.job_results import finished
 
 
@@ -28,7 +28,7 @@ class Trial:
         return replace(self, outcomes=self.outcomes.take(rows), folds=self.folds[rows])
 
 
-def read_trials(work: Work, cell: Cell) -> list[Trial]:
+def read_trials(work: StudyPlan, cell: Cell) -> list[Trial]:
     return [_trial(work, cell, repeat) for repeat in range(len(work.folds))]
 
 
@@ -43,7 +43,7 @@ def measure(outcomes: Outcomes, counts: np.ndarray) -> Scores:
     return {"loss": loss, **{name: overall[name] for name in COMPARED}}
 
 
-def _trial(work: Work, cell: Cell, repeat: int) -> Trial:
+def _trial(work: StudyPlan, cell: Cell, repeat: int) -> Trial:
     classes, truth = work.first.classes, work.first.targets.labels
     members: dict[str, np.ndarray] = {}
     seconds = 0.0

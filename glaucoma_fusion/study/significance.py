@@ -13,35 +13,35 @@ NO_SPREAD = 1e-12
 
 
 @dataclass(frozen=True)
-class Inference:
+class Estimate:
     bounds: list[float] | None  # the 95% interval
     p_value: float | None  # two-sided, that the true value is zero
 
 
-def corrected_t(mean: float, folds: np.ndarray, test_to_train: float) -> Inference:
+def corrected_t(mean: float, folds: np.ndarray, test_to_train: float) -> Estimate:
     """Nadeau and Bengio's corrected resampled t, from the score of every scored fold of every repeat.
 
     The folds' training sets overlap, so the variance of their mean is (1/n + test/train) s², not s²/n.
     """
     folds = folds[~np.isnan(folds)]
     if np.isnan(mean) or len(folds) < 2:
-        return Inference(None, None)
+        return Estimate(None, None)
     error = float(np.sqrt((1 / len(folds) + test_to_train) * folds.var(ddof=1)))
     if error < NO_SPREAD:  # an interval of no width would claim certainty
-        return Inference(None, 1.0 if abs(mean) < NO_SPREAD else None)
+        return Estimate(None, 1.0 if abs(mean) < NO_SPREAD else None)
     margin = float(stats.t.ppf(1 - TAIL, len(folds) - 1)) * error
-    return Inference([mean - margin, mean + margin], float(2 * stats.t.sf(abs(mean) / error, len(folds) - 1)))
+    return Estimate([mean - margin, mean + margin], float(2 * stats.t.sf(abs(mean) / error, len(folds) - 1)))
 
 
-def bootstrap(resampled: np.ndarray) -> Inference:
+def bootstrap(resampled: np.ndarray) -> Estimate:
     """From (repeats, 1 + resamples) scores on the same patients. Each resample also draws its repeats anew."""
     repeats, columns = resampled.shape
     drawn = np.random.default_rng(1).integers(repeats, size=(repeats, columns))
     drawn[:, 0] = np.arange(repeats)
     values = np.take_along_axis(resampled, drawn, axis=0).mean(axis=0)
     if np.isnan(values[0]):
-        return Inference(None, None)
-    return Inference(never_certain(interval(values), None), bootstrap_test(values[1:]))
+        return Estimate(None, None)
+    return Estimate(never_certain(interval(values), None), bootstrap_test(values[1:]))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -11,8 +11,8 @@ from glaucoma_fusion.anatomy import outlines
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.explain.explaining import explained_class, networks_of
-from glaucoma_fusion.explain.methods import METHODS, Mapper
-from glaucoma_fusion.explain.subject import Subject, subjects_of
+from glaucoma_fusion.explain.methods import METHODS, MapMethods
+from glaucoma_fusion.explain.target import ExplanationTarget, targets_of
 from glaucoma_fusion.inference.prediction import Predictor
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.system.progress import note, track
@@ -24,7 +24,7 @@ RANDOMISED = 5  # photographs whose maps are made again with shuffled weights, w
 
 
 @dataclass(frozen=True)
-class Trial:
+class MapScore:
     """One map of one photograph. A fall is the drop of the score, in logits, averaged over the blanked shares."""
 
     image: str
@@ -38,8 +38,8 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Check:
-    trials: tuple[Trial, ...]
+class Faithfulness:
+    trials: tuple[MapScore, ...]
     skipped: int  # images that no network answered for
     unreadable: int  # of those
 
@@ -81,48 +81,48 @@ def check_explanations(
     member: str | None = None,
     seed: int = 0,
     samples: int | None = None,
-) -> Check:
+) -> Faithfulness:
     """Blank each map's hottest regions, make it again with shuffled weights, and find its share on the disc."""
-    mapper, images = Mapper(tuple(methods), seed, samples), load_inputs(inputs)
+    mapper, images = MapMethods(tuple(methods), seed, samples), load_inputs(inputs)
     predictor = Predictor(run)
     networks = networks_of(predictor, member)
     if not networks:
         raise GfuseError(f"There are no maps to check: {member or 'this run'} reads measurements only.")
     rng = np.random.default_rng(seed)
     twins = {network: network.randomised(rng) for network in networks.values()}
-    trials: list[Trial] = []
+    trials: list[MapScore] = []
     checked = unreadable = 0
     for case, answer in track(predictor.answers(images), "checking", len(images)):
-        target = explained_class(answer, member)
-        subjects = subjects_of(case, networks, predictor.classes, target) if target else []
-        if not target or not subjects:
+        class_name = explained_class(answer, member)
+        targets = targets_of(case, networks, predictor.classes, class_name) if class_name else []
+        if not class_name or not targets:
             note(printable(f"{answer.image} is skipped: {case.refusal or answer.status}"))
             unreadable += answer.failed
             continue
-        for subject in subjects:
-            twin = replace(subject, networks=tuple(twins[network] for network in subject.networks))
+        for target in targets:
+            twin = replace(target, networks=tuple(twins[network] for network in target.networks))
             for method in mapper.methods:
-                heat = mapper.on_crop(method, subject)
+                heat = mapper.on_crop(method, target)
                 likeness = rank_correlation(heat, mapper.on_crop(method, twin)) if checked < RANDOMISED else None
-                hottest, random = falls(subject, heat, np.random.default_rng([seed, checked]))
+                hottest, random = falls(target, heat, np.random.default_rng([seed, checked]))
                 trials.append(
-                    Trial(answer.image, method, target, hottest, random, likeness, *_on_disc(case, subject, heat))
+                    MapScore(answer.image, method, class_name, hottest, random, likeness, *_on_disc(case, target, heat))
                 )
         checked += 1
     if not trials:
         raise GfuseError("There are no maps to check: no image got a network's diagnosis.")
-    return Check(tuple(trials), len(images) - checked, unreadable)
+    return Faithfulness(tuple(trials), len(images) - checked, unreadable)
 
 
-def falls(subject: Subject, heat: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
+def falls(target: ExplanationTarget, heat: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
     """How far the score falls without the hottest regions, and without regions of their shapes elsewhere."""
     ranks = np.argsort(np.argsort(-heat, axis=None, kind="stable")).reshape(heat.shape) / heat.size
     moved = [np.roll(ranks, rng.integers(len(heat), size=2), axis=(0, 1)) for _ in range(RANDOM_PLACES)]
     scores = [
-        subject.scores([np.where(order[..., None] < share, subject.mean_colour, subject.crop) for share in BLANKED])
+        target.scores([np.where(order[..., None] < share, target.mean_colour, target.crop) for share in BLANKED])
         for order in (ranks, *moved)
     ]
-    whole = subject.scores([subject.crop])[0]
+    whole = target.scores([target.crop])[0]
     return float(whole - np.mean(scores[0])), float(whole - np.mean(scores[1:]))
 
 
@@ -134,10 +134,10 @@ def rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
     return float(spearmanr(first.ravel(), second.ravel()).statistic)
 
 
-def _on_disc(case: Case, subject: Subject, heat: np.ndarray) -> tuple[float | None, float | None]:
+def _on_disc(case: Case, target: ExplanationTarget, heat: np.ndarray) -> tuple[float | None, float | None]:
     if case.anatomy is None or case.anatomy.disc_outline is None:
         return None, None
-    frame, heat = subject.frame, heat.clip(0)
+    frame, heat = target.frame, heat.clip(0)
     disc = outlines.filled((case.anatomy.disc_outline - (frame.x, frame.y)) * len(heat) / frame.side, heat.shape)
     return float(heat[disc].sum() / heat.sum()) if heat.any() else None, float(disc.mean())
 
