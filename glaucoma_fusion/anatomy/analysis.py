@@ -47,13 +47,13 @@ class Anatomy:
     cup_confidence: float | None = None
     segmenters: tuple[str, ...] = ()
     apparent_eye: Eye | None = None  # the side that the picture alone suggests
-    given: bool = False  # whether the outlines come from masks
+    given: bool = False  # whether the outlines come from masks or a correction
 
 
 def analyse(
     photo: Photo, eye: Eye | None = None, *, segmenters: Sequence[str] | None = None, weights: Path | None = None
 ) -> Anatomy:
-    """OutlinedCandidate and outline the disc and the cup. Safe to call from several threads.
+    """Find and outline the disc and the cup. Safe to call from several threads.
 
     `eye` overrides the side that the file or the picture gives. By default the mean of all segmenters is taken, except
     those that learned from this photograph or a copy of it; `segmenters` names them instead. `weights` is a folder from

@@ -73,7 +73,13 @@ def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, w
 
 
 def given_masks(sample: Sample, photo: Photo) -> Masks | None:
-    """The masks that the sample names, if any. Raises GfuseError if they cannot be used."""
+    """The sample's corrected outlines or else its masks, if any. Raises GfuseError if they cannot be used."""
+    if sample.outlines:
+        size = photo.width, photo.height
+        disc, cup = (outlines.filled(np.array(each), size) for each in (sample.outlines.disc, sample.outlines.cup))
+        if not disc.any():
+            raise GfuseError("the corrected outline of the disc encloses no part of the photograph")
+        return disc, cup & disc
     if sample.disc_mask:
         return read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height))
     if sample.cup_mask:

@@ -49,16 +49,18 @@ column_option = click.option(
 
 
 def source_options(argument: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add --column, --images and --name-pattern. Where one is given, the paths in `argument` become DataSources."""
+    """Add the options of a DataSource. Where one is given, the paths in `argument` become DataSources."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @column_option
         @click.option("--images", type=EXISTING, metavar="DIR", help="Where a table's images are.")
         @click.option("--name-pattern", metavar="REGEX", help=r"Roles in file names, as in '(?P<patient>\d+)_'.")
+        @click.option("--corrections", type=EXISTING, metavar="FILE", help="A file saved from the triage page.")
         @functools.wraps(command)
-        def with_sources(columns: dict[str, str], images: Path | None, name_pattern: str | None, **values: Any) -> None:
-            if columns or images or name_pattern is not None:
-                source = functools.partial(DataSource, columns=columns, images=images, name_pattern=name_pattern)
+        def with_sources(**values: Any) -> None:
+            options = {name: values.pop(name) for name in ("columns", "images", "name_pattern", "corrections")}
+            if any(value not in (None, {}) for value in options.values()):
+                source = functools.partial(DataSource, **options)
                 paths = values[argument]
                 if not paths:
                     raise click.UsageError(

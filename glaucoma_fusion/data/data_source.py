@@ -15,12 +15,13 @@ ROLES = ("image", *NAME_ROLES, "disc_mask", "cup_mask")
 
 @dataclass(frozen=True)
 class DataSource:
-    """Accepted in place of a path as DATA or INPUT. Its fields stand for --column, --images and --name-pattern."""
+    """Accepted in place of a path as DATA or INPUT. Its fields stand for the options of the same names."""
 
     path: Path | str
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # from a role to the table's name for it
     images: Path | str | None = None  # the folder in which a table's images are looked for
     name_pattern: str | None = None  # a regular expression whose named groups are roles
+    corrections: Path | str | None = None  # a file that the page of `gfuse triage` saved
 
     def __post_init__(self) -> None:
         if unknown := [role for role in self.columns if role not in ROLES]:

@@ -1,6 +1,5 @@
 """Finding photographs on disk: all of those in a folder, or the one that a table names."""
 
-from glaucoma_fusion.data.images import RAW_SUFFIXES
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from glaucoma_fusion.data.images import RAW_SUFFIXES
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.system.output import RECORD_FILE
 from glaucoma_fusion.system.wording import counted, some

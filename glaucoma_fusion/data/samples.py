@@ -1,6 +1,6 @@
 """What is known about each photograph before its pixels are read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +9,13 @@ Sex = Literal["female", "male"]
 Task = Literal["labels", "binary", "stages"]
 PatientFrom = Literal["table", "name pattern", "DICOM", "file names", "folders"]
 Cells = tuple[tuple[str, str], ...]  # (column, text) pairs
+Points = tuple[tuple[float, float], ...]  # (x, y) in the upright original, whose first pixel covers 0..1
+
+
+@dataclass(frozen=True)
+class DrawnOutlines:
+    disc: Points
+    cup: Points
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,15 @@ class Sample:
     extra: Cells = ()  # the table's columns that have no role in gfuse, in the table's order
     written: Cells = ()  # (role, the table's own text) for label, patient, eye, date, age and sex
     patient_from: PatientFrom | None = None
+    outlines: DrawnOutlines | None = None  # a reader's correction; it goes before the masks
+
+    @property
+    def has_outlines(self) -> bool:
+        """Whether disc and cup are given, as masks or as corrected outlines."""
+        return bool(self.outlines or self.disc_mask)
+
+    def without_outlines(self) -> "Sample":
+        return replace(self, disc_mask=None, cup_mask=None, outlines=None)
 
 
 @dataclass(frozen=True)

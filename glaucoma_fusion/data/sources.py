@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from glaucoma_fusion.data.class_folders import NoClassFolder, photographs_of, read_class_folders
+from glaucoma_fusion.data.corrections import apply_corrections, is_corrections_file
 from glaucoma_fusion.data.data_source import DataSource, as_sources
 from glaucoma_fusion.data.data_source import Paths as Paths
 from glaucoma_fusion.data.files import Listing, image_name, list_folder
@@ -31,6 +32,8 @@ def load_data(paths: Paths) -> tuple[list[Sample], list[str]]:
     sources = as_sources(paths)
     if len({os.path.realpath(source) for source in sources}) < len(sources):
         raise UsageError("the same DATA is given twice")
+    if any(source.corrections for source in sources):
+        raise UsageError("--corrections is for triage, measure, explain, predict and anatomy train")
     samples, notes = [], []
     names = _source_names([Path(source) for source in sources])
     for source, name, (found, said) in zip(sources, names, _read_each(sources, _read_data), strict=True):
@@ -57,7 +60,8 @@ def load_inputs(paths: Paths, tell: Callable[[str], object] = note) -> list[Samp
 
     `tell` hears what was passed over, and any doubtful reading of a name.
     """
-    sources = as_sources(paths)
+    given = as_sources(paths)
+    sources = [each for each in given if not is_corrections_file(each)]
     collections = [each for each in sources if os.path.isdir(each) or _is_table(Path(each))]  # noqa: PTH112
     names = _source_names([Path(each) for each in collections])
     read = dict(zip(collections, zip(names, _read_each(collections, _read_inputs), strict=True), strict=True))
@@ -75,7 +79,10 @@ def load_inputs(paths: Paths, tell: Callable[[str], object] = note) -> list[Samp
         samples += [_in_source(sample, name, prefixed) for sample in found]
         notes += [f"{name}: {each}" if prefixed else each for each in said]
     samples, said = join_spellings(samples)
-    for each in notes + said:
+    samples, on_corrections = apply_corrections(samples, given)
+    if not samples:
+        raise GfuseError(f"{some(given)} holds no corrected outlines. Give the photographs as INPUT.")
+    for each in notes + said + on_corrections:
         tell(each)
     return samples
 
