@@ -1,4 +1,4 @@
-"""Cup-to-disc ratios, and the published stages by the area ratio."""
+"""Cup-to-disc ratios, the words for cupping, and the published stages by the area ratio."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from glaucoma_fusion.errors import GfuseError
 
 STAGES = ("normal", "early", "advanced")
-CUPPING = ("small", "moderate", "large")  # the same three classes, in words that claim no diagnosis
+CUPPING = ("small", "moderate", "large")
+CUPPING_LIMITS = (0.4, 0.6)  # vertical CDR; both limits belong to the middle class
 STAGE_LIMITS = (0.41, 0.5)  # area CDR; both limits belong to the middle class. Not for the vertical ratio
 
 
@@ -19,17 +20,18 @@ class CupToDisc:
 
 
 def stage_of(cdr_area: float) -> str:
-    return STAGES[_rank(cdr_area)]
+    return STAGES[_rank(cdr_area, STAGE_LIMITS)]
 
 
-def cupping_of(cdr_area: float) -> str:
-    return CUPPING[_rank(cdr_area)]
+def cupping_of(cdr_vertical: float) -> str:
+    """A clinic's word for the ratio as it is shown, to two decimals."""
+    return CUPPING[_rank(round(cdr_vertical, 2), CUPPING_LIMITS)]
 
 
-def _rank(cdr_area: float) -> int:
-    if not 0 <= cdr_area <= 1:
-        raise GfuseError(f"an area CDR lies between 0 and 1, not at {cdr_area}")
-    return int(cdr_area >= STAGE_LIMITS[0]) + int(cdr_area > STAGE_LIMITS[1])
+def _rank(cdr: float, limits: tuple[float, float]) -> int:
+    if not 0 <= cdr <= 1:
+        raise GfuseError(f"a CDR lies between 0 and 1, not at {cdr}")
+    return int(cdr >= limits[0]) + int(cdr > limits[1])
 
 
 def cdr_of_masks(disc: np.ndarray, cup: np.ndarray) -> CupToDisc:

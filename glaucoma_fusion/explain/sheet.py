@@ -19,11 +19,11 @@ from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, DISC_COLOUR
 from glaucoma_fusion.anatomy.grading import is_turned
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
-from glaucoma_fusion.explain.wording import percent, verdict
+from glaucoma_fusion.explain.wording import verdict
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.preprocessing.views import Frame
-from glaucoma_fusion.system.wording import printable
+from glaucoma_fusion.system.wording import percent, printable
 
 # Lengths are in pixels of the sheet, from its top left corner.
 DPI, WIDTH, MARGIN, PANEL, GAP, LINE = 100, 1640, 40, 372, 24, 27

@@ -1,12 +1,7 @@
 """An answer in words, the same on the terminal, the sheet and the gallery."""
 
 from glaucoma_fusion.inference.prediction import Answer
-from glaucoma_fusion.system.wording import printable
-
-
-def percent(probability: float) -> str:
-    """Never 0% or 100%, which no model can claim."""
-    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
+from glaucoma_fusion.system.wording import percent, printable
 
 
 def verdict(answer: Answer) -> str:

@@ -11,6 +11,7 @@ from glaucoma_fusion.anatomy.analysis import Anatomy, Kind, masks_of
 from glaucoma_fusion.anatomy.grading import Masks, given_masks, grade, is_turned
 from glaucoma_fusion.anatomy.measurements import NAMES, Measurements, measure_photo, without_quadrants
 from glaucoma_fusion.anatomy.model_files import load_weights
+from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.anatomy.staging import cupping_of, stage_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS, OK
 from glaucoma_fusion.data.images import Photo, read_photo
@@ -40,9 +41,10 @@ class Measured:
 
     def to_row(self) -> dict[str, str | float | None]:
         """The values of `COLUMNS`, to six significant digits."""
-        area = self.measurements.cdr_area
+        area, vertical = self.measurements.cdr_area, self.measurements.cdr_vertical
         values = vars(self) | asdict(self.measurements) | {"flags": " | ".join(self.flags)}
-        values["stage"], values["cupping"] = (None, None) if area is None else (stage_of(area), cupping_of(area))
+        values["stage"] = None if area is None else stage_of(area)
+        values["cupping"] = None if vertical is None else cupping_of(vertical)
         return {key: float(f"{values[key]:.6g}") if isinstance(values[key], float) else values[key] for key in COLUMNS}
 
 
@@ -127,7 +129,7 @@ def _measure_one(job: _Job, assumed_eye: Eye | None) -> Measured:
         kind=anatomy.kind,
         outlines="given" if given else "measured",
         measurements=without_quadrants(measurements) if turned else measurements,
-        flags=grading.flags,
+        flags=(*grading.flags, *outline_flags(anatomy)),
     )
 
 

@@ -3,20 +3,23 @@
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from glaucoma_fusion.anatomy.locator import Disc
+from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
 from glaucoma_fusion.audit.auditing import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import Fuser, check_operating_point
-from glaucoma_fusion.metrics.probabilities import ABSTAINED, most_probable
+from glaucoma_fusion.inference import decisions
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable
 from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE
 from glaucoma_fusion.preprocessing.cases import Case, preprocess
 from glaucoma_fusion.runs.folder import open_run
@@ -25,7 +28,7 @@ from glaucoma_fusion.system.devices import choose_device
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import cores, in_threads
 
-EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags", "outlines")
+EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags", "outlines", "p_disease", "decided_by")
 GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
@@ -43,6 +46,10 @@ class Answer:
     cdr_area: float | None = None
     cupping: str | None = None
     outlines: str | None = None  # "given" or "measured"
+    p_disease: float | None = None  # of any class but the healthy one
+    threshold: float | None = None  # on `p_disease`; None where a vote or the highest of several scores decides
+    decided_by: str | None = None  # reads on from the probability: "above the threshold of 41%", "by 4 of 5 votes"
+    disc: Disc | None = None  # in pixels of `Photo.pixels`
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -70,7 +77,13 @@ class Predictor:
         chosen = choose_device(device)
         self.members = {name: self.run.member(name, chosen) for name in self.run.record.members}
         self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
-        self._fuse = partial(Fuser.from_json(self.run.fusion).apply, specificity=specificity, prevalence=prevalence)
+        self._fuser = Fuser.from_json(self.run.fusion)
+        self._fuse = partial(self._fuser.apply, specificity=specificity, prevalence=prevalence)
+
+    @cached_property
+    def threshold(self) -> float | None:
+        """The probability of disease at which the verdict turns, if a threshold decides."""
+        return decisions.decision_threshold(self._fuse, tuple(self.members), len(self.classes))
 
     def preprocess(self, sample: Sample) -> Case:
         views = {member.spec.view for member in self.members.values()}
@@ -91,6 +104,7 @@ class Predictor:
                 if output.out_of_distribution is not None:
                     out_of_distribution[rows] += np.where(output.out_of_distribution, 1, -1 + 1e-6)
         fused = self._fuse(probabilities)
+        p_disease = disease_score(fused.probabilities).tolist()
         for row, case in enumerate(cases):
             index = fused.prediction[row]
             if index == ABSTAINED:
@@ -112,15 +126,26 @@ class Predictor:
                 ),
                 cdr_vertical=cdr.vertical if cdr else None,
                 cdr_area=cdr.area if cdr else None,
-                cupping=cupping_of(cdr.area) if cdr else None,
+                cupping=cupping_of(cdr.vertical) if cdr else None,
                 outlines=("given" if case.anatomy and case.anatomy.given else "measured") if cdr else None,
+                p_disease=p_disease[row],
+                threshold=self.threshold,
+                decided_by=self._decided_by(self.classes[index], p_disease[row], votes),
+                disc=case.anatomy.disc if case.anatomy else None,
             )
+
+    def _decided_by(self, prediction: str, p_disease: float, votes: dict[str, str]) -> str:
+        if self.threshold is not None:
+            return decisions.by_threshold(p_disease, self.threshold, diseased=prediction != self.classes[0])
+        if self._fuser.rule == "vote" and len(votes) > 1:
+            return decisions.by_votes(votes, prediction)
+        return decisions.BY_HIGHEST_SCORE
 
     def _by_class(self, probabilities: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
 
     def _flags(self, case: Case, uncertain: bool, split: bool, out_of_distribution: bool) -> tuple[str, ...]:
-        assert case.photo and case.findings
+        assert case.photo and case.findings and case.anatomy
         raised = {
             "uncertain": uncertain,
             "members disagree": split,
@@ -128,7 +153,8 @@ class Predictor:
             "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record.data.grey,
             str(case.refusal): case.refusal in DISC_FAULTS,
         }
-        return (*(flag for flag, is_raised in raised.items() if is_raised), *case.findings.flags)
+        about_answer = (flag for flag, is_raised in raised.items() if is_raised)
+        return (*about_answer, *case.findings.flags, *outline_flags(case.anatomy))
 
 
 @dataclass(frozen=True)
@@ -200,6 +226,8 @@ class Answers(list[Answer]):
                 a.cupping,
                 " | ".join(a.flags),
                 a.outlines,
+                None if a.p_disease is None else round(a.p_disease, 6),
+                a.decided_by,
             ]
 
 

@@ -19,3 +19,8 @@ def some(names: Iterable[object], most: int = 5) -> str:
 
 def bullets(lines: Iterable[str]) -> str:
     return "".join(f"\n  {printable(line)}" for line in lines)
+
+
+def percent(probability: float) -> str:
+    """Never 0% or 100%, which no model can claim."""
+    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"

@@ -28,12 +28,13 @@ def test_empty_disc_is_refused():
         cdr_of_masks(box(0, 0, 0, 0), box(0, 0, 0, 0))
 
 
-@pytest.mark.parametrize(
-    ("ratio", "stage", "cupping"),
-    [(0.409, "normal", "small"), (0.41, "early", "moderate"), (0.5, "early", "moderate"), (0.501, "advanced", "large")],
-)
-def test_published_limits(ratio, stage, cupping):
-    assert (stage_of(ratio), cupping_of(ratio)) == (stage, cupping)
+@pytest.mark.parametrize(("ratio", "stage"), [(0.409, "normal"), (0.41, "early"), (0.5, "early"), (0.501, "advanced")])
+def test_published_limits(ratio, stage):
+    assert stage_of(ratio) == stage
+
+
+def test_cupping_follows_the_vertical_ratio_as_it_is_shown():
+    assert [cupping_of(ratio) for ratio in (0.394, 0.396, 0.604, 0.606)] == ["small", "moderate", "moderate", "large"]
 
 
 @pytest.mark.parametrize("ratio", [float("nan"), -0.1, 1.2])

@@ -86,6 +86,17 @@ def test_lower_prevalence_lowers_the_probability_of_disease(quick_run, other_eye
     assert rare.probabilities["glaucoma"] < usual.probabilities["glaucoma"]
 
 
+@pytest.mark.parametrize("options", [{}, {"prevalence": 0.01}, {"specificity": 0.8, "prevalence": 0.2}])
+def test_the_verdict_lies_on_the_side_of_the_threshold_that_it_names(quick_run, other_eyes, options):
+    answers = predict(other_eyes, quick_run, **options)
+    assert {answer.prediction for answer in answers} == {"normal", "glaucoma"}
+    for answer in answers:
+        assert answer.p_disease == answer.probabilities["glaucoma"]
+        assert (
+            (answer.p_disease > answer.threshold) == (answer.prediction == "glaucoma") == ("above" in answer.decided_by)
+        )
+
+
 @pytest.fixture
 def corrected(tmp_path):
     """A table that gives a small cup's masks to a photograph of a large cup."""
@@ -99,7 +110,7 @@ def corrected(tmp_path):
 
 def test_given_outlines_are_used_and_marked(gfuse, quick_run, corrected):
     (row,) = rows(gfuse("predict", corrected, "--run", quick_run).stdout)
-    assert (list(row)[-1], row["outlines"]) == ("outlines", "given")
+    assert row["outlines"] == "given"
     assert float(row["cdr_area"]) == pytest.approx(0.1, abs=0.01)
     (given,), (own,) = predict(corrected, quick_run), predict(corrected, quick_run, ignore_masks=True)
     assert (given.votes["clinical"], own.votes["clinical"], own.outlines) == ("normal", "glaucoma", "measured")
