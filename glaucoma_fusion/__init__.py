@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from glaucoma_fusion.anatomy.learning.train import train_anatomy as train_anatomy
     from glaucoma_fusion.audit.checking import check_data as check_data
+    from glaucoma_fusion.builders.anatomy_training import train_anatomy as train_anatomy
     from glaucoma_fusion.builders.distillation import distil as distil
     from glaucoma_fusion.data.data_source import DataSource as DataSource
     from glaucoma_fusion.data.download import get_data as get_data
@@ -62,7 +62,7 @@ _MODULES = {
     "run_study": "study.running",
     "share": "runs.sharing",
     "train": "training.train_run",
-    "train_anatomy": "anatomy.learning.train",
+    "train_anatomy": "builders.anatomy_training",
     "write_phantoms": "data.phantom",
     "write_report": "report.html_report",
 }

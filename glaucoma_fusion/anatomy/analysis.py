@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +14,7 @@ from glaucoma_fusion.anatomy.field import Field, find_field
 from glaucoma_fusion.anatomy.locator import Disc, DiscCandidate
 from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.search import search
-from glaucoma_fusion.anatomy.segmenter import Segmentation
+from glaucoma_fusion.anatomy.segmenter import Diagnosis, Segmentation, segment
 from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
 from glaucoma_fusion.data.images import Photo
@@ -47,6 +48,7 @@ class Anatomy:
     cup_confidence: float | None = None
     segmenters: tuple[str, ...] = ()
     apparent_eye: Eye | None = None  # the side that the picture alone suggests
+    diagnosis: Diagnosis | None = None  # if the fundus network drew the outlines
     given: bool = False  # whether the outlines come from masks or a correction
 
 
@@ -55,15 +57,16 @@ def analyse(
 ) -> Anatomy:
     """Find and outline the disc and the cup. Safe to call from several threads.
 
-    `eye` overrides the side that the file or the picture gives. By default the mean of all segmenters is taken, except
-    those that learned from this photograph or a copy of it; `segmenters` names them instead. `weights` is a folder from
-    `gfuse anatomy train`.
+    `eye` overrides the side that the file or the picture gives. `weights` is a folder from `gfuse anatomy train`. Of a
+    folder of U-Net segmenters the mean is taken, without those that learned from this photograph or a copy of it;
+    `segmenters` names them instead.
     """
     loaded = load_weights(weights)
-    chosen = loaded.choose(photo, segmenters)
+    chosen = () if loaded.fundus else loaded.choose(photo, segmenters)
+    outliner = loaded.fundus.outline if loaded.fundus else partial(segment, [each.network for each in chosen])
     field = find_field(photo.pixels)
     eye = eye or photo.eye
-    find = search(loaded.locator, [each.network for each in chosen], photo.pixels, field)
+    find = search(loaded.locator, outliner, photo.pixels, field)
     if find is None:
         return Anatomy(field, "field" if field.round else "crop", eye)
     found = find.outlines
@@ -81,6 +84,7 @@ def analyse(
         found.cup_confidence,
         tuple(each.name for each in chosen),
         apparent_eye=_side_by_look(find.candidate),
+        diagnosis=found.diagnosis,
     )
 
 

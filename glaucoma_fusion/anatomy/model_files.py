@@ -1,11 +1,17 @@
-"""A folder of anatomy weights: `locator.onnx`, and for each segmenter `NAME.onnx` with `NAME.json` beside it."""
+"""A folder of anatomy weights: a locator, and the fundus network or U-Net segmenters.
+
+Each network is `NAME.onnx` with `NAME.json` beside it. Saved runs pin the shipped ones, so those files never change:
+new weights get a new folder in SHIPPED_FOLDERS.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
+from glaucoma_fusion.anatomy.fundus_model import FundusModel
 from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.images import Photo
@@ -14,11 +20,13 @@ from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.onnx_runtime import Graph
 from glaucoma_fusion.system.storage import file_digest, read_json
 
-SHIPPED = Path(__file__).with_name("shipped")
-LOCATOR = "locator"
+LOCATOR, FUNDUS = "locator", "fundus"
+FUNDUS_SEEN_FILE = "fundus-seen.json"  # the eyes that it learned from
 FORMAT = 1
-DEFAULT_FOLDER = SHIPPED
-SHIPPED_FOLDERS = {"segmenters": SHIPPED}
+SEGMENTERS_FOLDER = Path(__file__).with_name("shipped")
+FUNDUS_FOLDER = SEGMENTERS_FOLDER / "fundus-1"
+DEFAULT_FOLDER = SEGMENTERS_FOLDER
+SHIPPED_FOLDERS = {"segmenters": SEGMENTERS_FOLDER, FUNDUS_FOLDER.name: FUNDUS_FOLDER}
 OWN = "own"
 
 _loading = Lock()
@@ -45,7 +53,8 @@ class Segmenter:
 @dataclass(frozen=True, eq=False)
 class AnatomyModel:
     locator: Network
-    segmenters: tuple[Segmenter, ...]
+    segmenters: tuple[Segmenter, ...]  # none beside a fundus network
+    fundus: FundusModel | None = None
 
     def choose(self, photo: Photo, names: Sequence[str] | None = None) -> tuple[Segmenter, ...]:
         """The named segmenters, or else those that never saw `photo`, or else all."""
@@ -70,9 +79,10 @@ def load_weights(folder: Path | None = None) -> AnatomyModel:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """All that `load_weights` reads."""
+    """All that a copy of the model needs."""
     networks = segmenter_files(folder)
-    return [locator_file(folder), *networks, *(path.with_suffix(".json") for path in networks)]
+    records = [*(path.with_suffix(".json") for path in networks), *folder.glob(FUNDUS_SEEN_FILE)]
+    return [locator_file(folder), *networks, *records]
 
 
 def pin_of(folder: Path | None = None) -> AnatomyPin:
@@ -93,28 +103,44 @@ def segmenter_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*.onnx") if path.stem != LOCATOR)
 
 
+def fundus_file(folder: Path | None) -> Path:
+    return Path(folder or DEFAULT_FOLDER, f"{FUNDUS}.onnx")
+
+
 def locator_file(folder: Path) -> Path:
+    """The folder's own, or else the one that ships with its kind of model."""
+    shipped = DEFAULT_FOLDER if (folder / FUNDUS_SEEN_FILE).is_file() else SEGMENTERS_FOLDER
     own = folder / f"{LOCATOR}.onnx"
-    return own if own.is_file() else SHIPPED / own.name
+    return own if own.is_file() else shipped / own.name
 
 
 def load_network(path: Path) -> Network:
+    graph = _graph(path)
+    return lambda views: graph(views)[0]
+
+
+def _graph(path: Path) -> Graph:
     try:
-        # These networks are small: threads pay across photographs, not within one.
-        graph = Graph(path, threads=1)
+        # From bytes, a graph cannot name other files. Threads pay across photographs, not within one.
+        return Graph(path.read_bytes(), threads=1)
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise GfuseError(f"{path} is damaged or is no ONNX network") from error
-    return lambda views: graph(views)[0]
 
 
 @cache
 def _load(files: tuple[Path, ...], _versions: tuple[int, ...]) -> AnatomyModel:
-    return AnatomyModel(load_network(files[0]), tuple(_load_segmenter(record) for record in files[1:]))
+    locator, records = load_network(files[0]), {path.with_suffix(".onnx"): _read_record(path) for path in files[1:]}
+    if fundus := next((path for path, record in records.items() if record.get("kind") == FUNDUS), None):
+        return AnatomyModel(locator, (), FundusModel(_graph(fundus)))
+    segmenters = (
+        Segmenter(path.stem, load_network(path), FingerprintIndex(map(Fingerprint.from_text, record["seen"])))
+        for path, record in records.items()
+    )
+    return AnatomyModel(locator, tuple(segmenters))
 
 
-def _load_segmenter(path: Path) -> Segmenter:
+def _read_record(path: Path) -> dict[str, Any]:
     record = read_json(path)
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise GfuseError(f"{path} is not the record of a segmenter in format {FORMAT}. Train it again")
-    seen = FingerprintIndex(Fingerprint.from_text(text) for text in record["seen"])
-    return Segmenter(path.stem, load_network(path.with_suffix(".onnx")), seen)
+    return record

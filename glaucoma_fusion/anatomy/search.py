@@ -1,6 +1,6 @@
 """Finding the disc: the locator proposes places, and each is checked by outlining it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from glaucoma_fusion.anatomy import segmenter
 from glaucoma_fusion.anatomy.crops import cut
 from glaucoma_fusion.anatomy.field import Field
 from glaucoma_fusion.anatomy.locator import Disc, DiscCandidate, Network, locate
-from glaucoma_fusion.anatomy.segmenter import Segmentation
+from glaucoma_fusion.anatomy.segmenter import Outliner, Segmentation
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
 
 LEAST_SCORE = 0.04
@@ -32,13 +32,11 @@ class OutlinedCandidate:
         return self.outlines.disc_confidence >= confidence and self.vessel_contrast >= contrast
 
 
-def search(
-    locator: Network, segmenters: Sequence[Network], pixels: np.ndarray, field: Field
-) -> OutlinedCandidate | None:
+def search(locator: Network, outliner: Outliner, pixels: np.ndarray, field: Field) -> OutlinedCandidate | None:
     """The first sure find, or else the most confident of the plausible ones."""
     plausible = []
     for candidate in _guesses(locator, pixels, field):
-        outlines = segmenter.segment(segmenters, pixels, candidate.disc)
+        outlines = outliner(pixels, candidate.disc)
         if outlines is None:
             continue
         crop = cut(pixels, outlines.disc.square(segmenter.SPAN), segmenter.SIZE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from glaucoma_fusion.anatomy import locator
 from glaucoma_fusion.anatomy.crops import Square, brightness, cut, standardise
-from glaucoma_fusion.anatomy.model_files import SHIPPED, load_network, locator_file
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_FOLDER, load_network, locator_file
 
 THUMBNAIL = 192  # px, at least
 CLOSE_UP = 2.2  # disc diameters in the locator's second look
@@ -61,7 +61,7 @@ def _aperture(contour: np.ndarray, shape: tuple[int, ...], step: int) -> Square 
 
 @cache
 def _network() -> locator.Network:
-    return load_network(locator_file(SHIPPED))
+    return load_network(locator_file(SEGMENTERS_FOLDER))
 
 
 def _look(pixels: np.ndarray, square: Square) -> locator.Disc:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, FUNDUS_SEEN_FILE
 from glaucoma_fusion.audit.facts import ImageFacts
 from glaucoma_fusion.audit.matching import SignatureIndex
 from glaucoma_fusion.audit.signatures import Signature
@@ -47,3 +48,9 @@ class SeenEyes:
     def contains(self, facts: ImageFacts) -> bool:
         """Whether this is one of the photographs, a copy of one, or a second photograph of one of the eyes."""
         return self._by_fingerprint.find(facts.fingerprint) is not None or self._by_signature.contains(facts.signature)
+
+
+def seen_by_anatomy(folder: Path | None = None) -> SeenEyes:
+    """The eyes that the fundus network in this folder of weights learned from; none if it holds U-Net segmenters."""
+    path = Path(folder or DEFAULT_FOLDER, FUNDUS_SEEN_FILE)
+    return SeenEyes.load(path) if path.is_file() else SeenEyes((), ())

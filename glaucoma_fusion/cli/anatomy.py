@@ -1,9 +1,10 @@
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
-from glaucoma_fusion.cli.options import EXISTING, FOLDER, json_option, print_json, source_options
+from glaucoma_fusion.cli.options import EXISTING, FOLDER, device_option, json_option, print_json, source_options
 
 data_argument = click.argument("data", metavar="DATA...", nargs=-1, required=True, type=EXISTING)
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
@@ -30,29 +31,23 @@ def command() -> None:
 @command.command()
 @data_argument
 @click.option("--out", type=FOLDER, required=True, help="The folder of weights, for `gfuse measure --weights`.")
-@click.option("--name", default="segmenter", help="A folder may hold several segmenters. `locator` trains the locator.")
+@click.option("--name", default="segmenter", help="`fundus`, `locator`, or any other for a U-Net segmenter.")
 @split_option
+@click.option("--hold-out", metavar="SPLIT", help="Leave the rows of this split out, to score on them later.")
 @click.option("--unlabelled", type=EXISTING, multiple=True, help="Photographs without masks, for self-training.")
 @click.option("--steps", callback=_counts, help="Steps of each round, such as 1300,2200. [default: as shipped]")
 @seed_option
+@device_option
 @source_options("data")
-def train(
-    data: tuple[Path, ...],
-    out: Path,
-    name: str,
-    split: str | None,
-    unlabelled: tuple[Path, ...],
-    steps: tuple[int, ...] | None,
-    seed: int,
-) -> None:
-    """Train a segmenter, or the locator, on photographs with masks.
+def train(data: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Train the fundus network, the locator or a segmenter.
 
-    DATA is a table with the columns image, disc_mask and cup_mask, or a published set with masks. Run the same command
-    again to resume.
+    DATA is a table with the columns image, disc_mask and cup_mask, or a published set with masks. The fundus network
+    also learns from labels, and from photographs that have only those. Run the same command again to resume.
     """
-    from glaucoma_fusion.anatomy.learning.train import train_anatomy
+    from glaucoma_fusion.builders.anatomy_training import train_anatomy
 
-    click.echo(train_anatomy(data, out, name=name, split=split, unlabelled=unlabelled, steps=steps, seed=seed))
+    click.echo(train_anatomy(data, out, **options))
 
 
 @command.command()

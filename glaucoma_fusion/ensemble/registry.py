@@ -61,5 +61,13 @@ register(
         reads_anatomy=True,
         default_under=("quick", "tuned"),
     ),
+    MemberEntry(
+        "fundus",
+        "glaucoma_fusion.members.fundus:FundusMember",
+        view="nerve",
+        reads_anatomy=True,
+        needs_fundus_network=True,
+        default_under=("quick", "tuned"),
+    ),
     *variants.ENTRIES,
 )

@@ -24,6 +24,7 @@ class MemberEntry:
     backbone: Backbone | None = None  # whose pretrained weights it starts from
     view: "View | None" = None  # None: as `--view` says
     reads_anatomy: bool = False  # it answers from the anatomy model's output, so it cannot learn labels cut from that
+    needs_fundus_network: bool = False  # as the run's anatomy model
     default_under: tuple[str, ...] = ()  # the recipes under which it votes without being named
 
     def heeds(self, option: str, recipe: str) -> bool:

@@ -255,6 +255,16 @@ def _depth_to_space(w: _Writer, layer: Any, x: str) -> str:
     return w.node("DepthToSpace", x, blocksize=layer.output.shape[1] // layer.input.shape[1])
 
 
+def _pooled_outputs(w: _Writer, layer: Any, masks: str, evidence: str, maps: str) -> str:
+    def mean(x: str) -> str:
+        return w.node("Flatten", w.node("GlobalAveragePool", x))
+
+    areas = w.node("ReduceSum", w.node("Sigmoid", masks), w.integers(2, 3), keepdims=0)
+    disc, cup = (w.node("Gather", areas, w.integers(channel), axis=1) for channel in (0, 1))
+    soft_cdr = w.node("Sqrt", w.node("Div", cup, w.node("Add", disc, w.constant(1))))
+    return w.node("Concat", mean(evidence), soft_cdr, mean(maps), axis=1)
+
+
 def _attend(w: _Writer, layer: Any, query: str, key: str, value: str) -> str:
     def by_head(x: str, order: tuple[int, ...]) -> str:
         return w.node("Transpose", w.node("Reshape", x, w.integers(0, 0, HEADS, -1)), perm=order)
@@ -291,6 +301,7 @@ LAYERS: dict[str, Callable[..., str]] = {
     "MaxPooling2D": _pool("MaxPool"),
     "Multiply": lambda w, layer, a, b: w.node("Mul", a, b),
     "PatchMap": _patch_map,
+    "PooledOutputs": _pooled_outputs,
     "ReLU": lambda w, layer, x: w.node("Relu", x),
     "Rescaling": _rescale,
     "Shrink": _shrink,

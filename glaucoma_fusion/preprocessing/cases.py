@@ -50,6 +50,7 @@ def preprocess(sample: Sample, framing: Framing, views: Collection[View] = (), *
         asdict(measurements),
         grading.status,
         list(grading.flags),
+        anatomy.diagnosis.features if anatomy.diagnosis else None,
     )
     refusals = {view: framing.refusal(findings, view) for view in sorted(views)}
     frames = {view: findings.frames[view] for view, refusal in refusals.items() if not refusal}

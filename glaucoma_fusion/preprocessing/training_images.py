@@ -105,7 +105,12 @@ def _records(samples: Sequence[Sample], framing: Framing, views: Collection[View
             store.put(
                 _crop_key(record, view), framing.crop(case.photo.pixels, case.findings.frames[view], view).tobytes()
             )
-        store.put(key, json.dumps([record.digest, record.facts.to_json(), asdict(record.findings)]).encode())
+        store.put(
+            key,
+            json.dumps(
+                [record.digest, record.facts.to_json(), asdict(record.findings)], default=np.ndarray.tolist
+            ).encode(),
+        )
         return record
 
     return in_threads(record_of, samples)
@@ -132,4 +137,7 @@ def _crop_key(record: ImageRecord, view: View) -> str:
 def _from_json(payload: bytes) -> ImageRecord:
     digest, facts, findings = json.loads(payload)
     frames = {view: Frame(**frame) for view, frame in findings["frames"].items()}
-    return ImageRecord(digest, ImageFacts.from_json(facts), Findings(**{**findings, "frames": frames}))
+    features = findings["fundus_features"] and np.array(findings["fundus_features"], np.float32)
+    return ImageRecord(
+        digest, ImageFacts.from_json(facts), Findings(**{**findings, "frames": frames, "fundus_features": features})
+    )

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Literal, get_args
 import cv2
 import numpy as np
 
+from glaucoma_fusion.anatomy import crops, fundus_model, segmenter
 from glaucoma_fusion.anatomy.statuses import CUT_DISC, DISC_FAULTS, NO_DISC, OK, SEVERAL_EYES
 
 if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.analysis import Anatomy
 
-View = Literal["disc", "field"]
+View = Literal["disc", "field", "nerve"]  # the last is the fundus network's own crop of the disc
 VIEWS = get_args(View)
 
 CROP_SIDE = 300  # pixels; each network shrinks this to its own input
@@ -33,6 +34,7 @@ class Frame:
 
 
 def cut(pixels: np.ndarray, frame: Frame, border: int = cv2.BORDER_REFLECT) -> np.ndarray:
+    """Whole pixels, with a mirrored border. Saved members learned from this resampling, not `crops.cut`'s."""
     left, top, side = round(frame.x), round(frame.y), max(round(frame.side), 2)
     height, width = pixels.shape[:2]
     inside = pixels[max(top, 0) : top + side, max(left, 0) : left + side]
@@ -51,7 +53,7 @@ def even_colour(crop: np.ndarray) -> np.ndarray:
     return cv2.LUT(crop, levels.clip(0, 255).round().astype(np.uint8)[None])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Findings:
     """What anatomy makes of a photograph, small enough to keep for every training image."""
 
@@ -61,6 +63,7 @@ class Findings:
     measurements: dict[str, float | None]
     status: str = OK  # from `grade`, as are the flags
     flags: list[str] = field(default_factory=list)
+    fundus_features: np.ndarray | None = None  # if the fundus network drew the outlines
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,14 @@ class Framing:
         frames: dict[View, Frame] = {"field": _around(square.x, square.y, square.side)}
         if disc:
             frames["disc"] = _around(disc.x, disc.y, disc.diameter * self.scale)
+            seen = anatomy.diagnosis.square if anatomy.diagnosis else disc.square(segmenter.SPAN)
+            frames["nerve"] = _around(seen.x, seen.y, seen.side)
         return frames
 
     def crop(self, pixels: np.ndarray, frame: Frame, view: View) -> np.ndarray:
+        if view == "nerve":
+            square = crops.Square(frame.x + frame.side / 2, frame.y + frame.side / 2, frame.side)
+            return crops.cut(pixels, square, fundus_model.SIZE)
         if view == "field":  # its colour and haze are signs of disease, as of cataract
             return cut(pixels, frame, cv2.BORDER_CONSTANT)
         return cut(pixels, frame)

@@ -11,8 +11,9 @@ from glaucoma_fusion.anatomy.learning import locator_views, networks, scenes, se
 from glaucoma_fusion.anatomy.learning.optimisation import fit, overlap_loss, runnable
 from glaucoma_fusion.anatomy.learning.rounds import LOCATOR, SEGMENTER
 from glaucoma_fusion.anatomy.learning.scenes import Scene
-from glaucoma_fusion.anatomy.learning.train import with_masks
 from glaucoma_fusion.anatomy.locator import Disc, Network
+from glaucoma_fusion.builders.anatomy_training import with_masks
+from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.evaluation.anatomy_scores import agreement
 from glaucoma_fusion.system.backend import keras
@@ -51,7 +52,7 @@ VARIANTS = (
 
 def compare_parts(data: Sequence[Path], *, steps: int = 300, seed: int = 0) -> Iterator[Comparison]:
     """Train on the rows of `data` outside its test split, and score on those within it."""
-    samples = with_masks(data)
+    samples = with_masks(load_inputs(data))
     tested = [sample.split == "test" for sample in samples]
     if all(tested) or not any(tested):
         raise GfuseError("the comparison needs a column `split` with `test` in some rows, but not in all")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from glaucoma_fusion.anatomy.analysis import analyse, masks_of
-from glaucoma_fusion.anatomy.model_files import SHIPPED, load_weights
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_FOLDER, load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -92,7 +92,7 @@ def test_shipped_weights_match_the_experts_on_unseen_photographs(real_data, tmp_
 
 
 def test_shipped_weights_stay_under_15_megabytes():
-    assert 1e6 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15e6
+    assert 1e6 < sum(path.stat().st_size for path in SEGMENTERS_FOLDER.iterdir()) < 15e6
 
 
 def test_folder_without_a_segmenter_is_refused(tmp_path):
@@ -101,7 +101,7 @@ def test_folder_without_a_segmenter_is_refused(tmp_path):
 
 
 def test_damaged_network_is_named(tmp_path):
-    shutil.copy(SHIPPED / "a.json", tmp_path)
-    (tmp_path / "a.onnx").write_bytes((SHIPPED / "a.onnx").read_bytes()[:1000])
+    shutil.copy(SEGMENTERS_FOLDER / "a.json", tmp_path)
+    (tmp_path / "a.onnx").write_bytes((SEGMENTERS_FOLDER / "a.onnx").read_bytes()[:1000])
     with pytest.raises(GfuseError, match=r"a\.onnx is damaged"):
         load_weights(tmp_path)

@@ -8,7 +8,7 @@ from glaucoma_fusion.study.grid import lay_out
 
 STUDIES = Path(__file__).parents[2] / "studies"
 # cells, trainings, pairs with the baseline
-SHIPPED = {
+SEGMENTERS_FOLDER = {
     "backbones": (4 + 2, 4, 0),
     "dbn": (1 + 2 + 1 + 2, 3 + 1 + 2, 5),
     "epochs": (6 * 4, 5, 6 * 3),
@@ -31,7 +31,7 @@ def grid_of(tmp_path):
 def test_shipped_study_is_valid_and_of_full_size(file):
     study = read_study(file)
     grid = lay_out(study)
-    assert (len(grid.cells), len(grid.trainings), len(grid.against_baseline)) == SHIPPED[file.stem]
+    assert (len(grid.cells), len(grid.trainings), len(grid.against_baseline)) == SEGMENTERS_FOLDER[file.stem]
     assert study.claim and study.title != file.stem and not grid.notes
     assert study.data[0].resolve().parent == (STUDIES.parent / "data").resolve()
 

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from glaucoma_fusion import load_data, measure, predict
-from glaucoma_fusion.anatomy.model_files import SHIPPED
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_FOLDER
 from glaucoma_fusion.system.cache import cache_folder
 from glaucoma_fusion.system.output import claim
 
@@ -176,7 +176,7 @@ def test_a_run_keeps_and_pins_its_own_anatomy_model(gfuse, quick_run, eyes, othe
     own, run = tmp_path / "own", tmp_path / "run"
     own.mkdir()
     for name in ("b.onnx", "b.json"):
-        shutil.copy(SHIPPED / name, own)
+        shutil.copy(SEGMENTERS_FOLDER / name, own)
     gfuse("train", eyes, "--out", run, "--models", "clinical", "--folds", 3, "--anatomy", own)
     image = load_data(other_eyes)[0][0].path
     [expected] = measure(image, weights=own)
@@ -184,5 +184,5 @@ def test_a_run_keeps_and_pins_its_own_anatomy_model(gfuse, quick_run, eyes, othe
     gfuse("share", run, "--out", tmp_path / "shared")
     [answer], [usual] = predict(image, tmp_path / "shared"), predict(image, quick_run)
     assert answer.cdr_vertical == expected.measurements.cdr_vertical != usual.cdr_vertical
-    shutil.copy(SHIPPED / "a.onnx", run / "anatomy" / "b.onnx")
+    shutil.copy(SEGMENTERS_FOLDER / "a.onnx", run / "anatomy" / "b.onnx")
     assert "anatomy model" in gfuse("predict", image, "--run", run, status=1).stderr

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from glaucoma_fusion.anatomy.fundus_model import DEPTH, SIZE
 from glaucoma_fusion.anatomy.learning.fundus_batches import Example, FundusBatches
-from glaucoma_fusion.networks.fundus import BACKBONE, HEAD_PREFIX, fundus_network
+from glaucoma_fusion.networks.fundus_network import BACKBONE, HEAD_PREFIX, fundus_network
 from glaucoma_fusion.networks.porting import assign
 from glaucoma_fusion.networks.weights import read_tensors, resolve
 from glaucoma_fusion.system.backend import building, keras, layers, ops
@@ -16,7 +17,6 @@ from glaucoma_fusion.system.devices import Device, cpu_has_bfloat16
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.storage import replacing
 
-SIZE, DEPTH = 140, 10
 FROZEN_BLOCKS = 3
 LEARNING_RATE = 1e-4  # of the last block
 LAYER_DECAY = 0.85  # for each block further down

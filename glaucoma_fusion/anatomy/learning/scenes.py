@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy.crops import Square, cut
 from glaucoma_fusion.anatomy.field import find_field
+from glaucoma_fusion.anatomy.grading import given_masks
 from glaucoma_fusion.anatomy.locator import Disc
 from glaucoma_fusion.data.images import Photo, read_photo
-from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.samples import Eye, Sample
 
 SIZE = 288  # px
 CLOSE_SPAN = 3.0  # disc diameters across a close-up
+CLOSE_DISC = Disc(SIZE / 2, SIZE / 2, SIZE / CLOSE_SPAN)
 PHANTOMS = 32
 PHANTOM_SEED = 7_000_000  # far from the seeds of tests and demos
 
@@ -39,8 +41,9 @@ class MaskedPhoto:
     @property
     def disc(self) -> Disc:
         """In pixels of `photo.pixels`."""
-        rows, columns = np.nonzero(self.masks[..., 0])
-        found = np.array([columns.mean() + 0.5, rows.mean() + 0.5, 2 * np.sqrt(len(rows) / np.pi)])
+        moments = cv2.moments(self.masks[..., 0], binaryImage=True)
+        area = moments["m00"]
+        found = np.array([moments["m10"] / area + 0.5, moments["m01"] / area + 0.5, 2 * np.sqrt(area / np.pi)])
         return Disc(*(found / self.photo.scale).tolist())
 
     def close_up(self) -> Scene:
@@ -61,10 +64,11 @@ def overview(pixels: np.ndarray, disc: Disc) -> Scene:
     return _scene(pixels, find_field(pixels).square, disc)
 
 
-def read_masked(sample: Sample) -> MaskedPhoto:
-    assert sample.disc_mask
-    photo = read_photo(sample.path)
-    return _marked(photo, *read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height)), sample.eye)
+def read_masked(sample: Sample, photo: Photo | None = None) -> MaskedPhoto:
+    photo = photo or read_photo(sample.path)
+    masks = given_masks(sample, photo)
+    assert masks
+    return _marked(photo, *masks, sample.eye)
 
 
 def phantoms() -> Iterator[MaskedPhoto]:

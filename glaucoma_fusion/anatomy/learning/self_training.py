@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from glaucoma_fusion.anatomy.learning import scenes
 from glaucoma_fusion.anatomy.learning.scenes import SIZE, Scene
 from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.anatomy.search import search
-from glaucoma_fusion.anatomy.segmenter import Segmentation
+from glaucoma_fusion.anatomy.segmenter import Outliner, Segmentation
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.system.progress import track
@@ -20,20 +21,20 @@ from glaucoma_fusion.system.progress import track
 KEPT = 0.85  # share of the outlines, those on which two views agree best
 
 
-def with_positions(locator: Network, outliner: Network, samples: Sequence[Sample]) -> list[Scene]:
+def with_positions(locator: Network, outliner: Outliner, samples: Sequence[Sample]) -> list[Scene]:
     return [
         replace(scenes.overview(pixels, found.disc), eye=sample.eye, source=sample.source)
         for sample, pixels, found in _sure_finds(locator, outliner, samples)
     ]
 
 
-def with_masks(locator: Network, outliner: Network, samples: Sequence[Sample]) -> list[Scene]:
+def with_masks(locator: Network, network: Network, samples: Sequence[Sample]) -> list[Scene]:
     """Each disc is outlined twice, the second time upside down and from farther off; the mean is its label."""
     labelled = []
-    for sample, pixels, first in _sure_finds(locator, outliner, samples):
+    for sample, pixels, first in _sure_finds(locator, partial(segmenter.segment, [network]), samples):
         square = first.disc.square(segmenter.SPAN * 1.07)
         view = segmenter.view_of(pixels, square)
-        second = segmenter.read_maps(segmenter.both_ways(outliner, view[::-1])[::-1], square)
+        second = segmenter.read_maps(segmenter.both_ways(network, view[::-1])[::-1], square)
         if second is None:
             continue
         middle, cup_middle = outlines.centre(first.disc_outline), outlines.centre(first.cup_outline)
@@ -53,11 +54,11 @@ def with_masks(locator: Network, outliner: Network, samples: Sequence[Sample]) -
 
 
 def _sure_finds(
-    locator: Network, outliner: Network, samples: Sequence[Sample]
+    locator: Network, outliner: Outliner, samples: Sequence[Sample]
 ) -> Iterator[tuple[Sample, np.ndarray, Segmentation]]:
     for sample in track(samples, "Labelling", len(samples)):
         pixels = read_photo(sample.path).pixels
-        find = search(locator, [outliner], pixels, find_field(pixels))
+        find = search(locator, outliner, pixels, find_field(pixels))
         if find and find.sure:
             yield sample, pixels, find.outlines
 

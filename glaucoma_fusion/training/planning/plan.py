@@ -1,5 +1,6 @@
 """The plan of a run: its rows, labels, folds and members."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -25,7 +26,7 @@ from glaucoma_fusion.system.cluster import Cluster
 from glaucoma_fusion.system.devices import Device, choose_device
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import counted, some
-from glaucoma_fusion.training.planning.anatomy_choice import choose_anatomy
+from glaucoma_fusion.training.planning.anatomy_choice import AnatomyChoice, choose_anatomy, first_look
 from glaucoma_fusion.training.planning.member_specs import VIEWS_IN_WORDS, choose_views, find_weights, member_specs
 from glaucoma_fusion.training.planning.withholding import keeps_label
 from glaucoma_fusion.training.unlabelled import UnlabelledImages, admit
@@ -90,13 +91,14 @@ def make_plan(
     earlier: Mapping[str, MemberSpec],
     cluster: Cluster | None = None,
     tell: Callable[[str], None] = note,
+    anatomy: AnatomyChoice | None = None,
 ) -> Plan:
     """`earlier` holds the members of a run that resumes."""
     device = cluster.device(device_choice) if cluster else choose_device(device_choice)
     samples, notes = load_data(data)
     extra = load_inputs(settings.unlabelled) if settings.unlabelled else []
     task, split = cast(Task, settings.task), cast(Split, settings.split)
-    anatomy = choose_anatomy(settings, samples)
+    anatomy = anatomy or choose_anatomy(settings, first_look(samples))
     framing = Framing(even_colour=settings.recipe != "paper", anatomy=anatomy.folder)
     labelled = label(
         count_as_healthy(samples, settings.as_healthy, settings.healthy),
@@ -110,12 +112,15 @@ def make_plan(
     # Too few images are told before any download, and missing weights before the long pass over the images.
     assign_folds(dataset, [sample.image for sample in dataset.samples], split, settings.folds, settings.seed)
     weights, left_out = find_weights(settings, earlier)
-    for name, reason in left_out.items():
-        tell(f"{name} is left out: {reason}. Run the same command again later to add it.")
 
     views = choose_views(settings.view, dataset.classes)
     pictures = TrainingImages(dataset.samples, preprocess_all(dataset.samples, framing, views, cluster), framing)
-    found = audit(dataset, [record.facts for record in pictures.records])
+    facts = [record.facts for record in pictures.records]
+    if not anatomy.notes and (checked := choose_anatomy(settings, zip(dataset.samples, facts, strict=True))) != anatomy:
+        return make_plan(data, settings, device_choice, earlier, cluster, tell, checked)
+    for name, reason in left_out.items():
+        tell(f"{name} is left out: {reason}. Run the same command again later to add it.")
+    found = audit(dataset, facts)
     folds = np.array(assign_folds(dataset, found.groups, split, settings.folds, settings.seed))
     notes += [*dataset.notes, *split_notes(dataset, found.groups, split), *anatomy.notes]
     if not pictures.framing.screened:
@@ -123,11 +128,13 @@ def make_plan(
     if settings.view == "auto" and "disc" in views and pictures.usable("disc").mean() < LEAST_WITH_DISC:
         views = ("field",)
         notes.append("No optic disc shows in most of these pictures, so the networks see each picture whole.")
+    if flags := Counter(flag for record in pictures.records for flag in record.findings.flags):
+        notes.append(f"Flagged, and still used: {', '.join(f'{count:,} {flag}' for flag, count in flags.items())}.")
     without_anatomy = labelled.measured or not (settings.models or "disc" in views)
     entries = [
         entry
         for entry in settings.entries()
-        if entry.name not in left_out | anatomy.left_out and not (entry.reads_anatomy and without_anatomy)
+        if entry.name not in {*left_out, *anatomy.without} and not (entry.reads_anatomy and without_anatomy)
     ]
     if not entries:
         raise UsageError("without masks, these members would read the CDR that their labels come from. Add a network")

@@ -23,6 +23,16 @@ class DepthToSpace(Formula):
         return ops.reshape(x, (-1, side * CELLS_PER_PATCH, side * CELLS_PER_PATCH, 2))
 
 
+class PooledOutputs(Formula):
+    """From the network's three maps to its logit, its soft CDR and its embedding."""
+
+    def formula(self, x: Any, *weights: Any) -> Any:
+        masks, evidence, maps = x
+        areas = ops.sum(ops.sigmoid(masks), axis=(1, 2))
+        soft_cdr = ops.sqrt(areas[:, 1:] / (areas[:, :1] + 1))
+        return ops.concatenate([ops.mean(evidence, axis=(1, 2)), soft_cdr, ops.mean(maps, axis=(1, 2))], axis=-1)
+
+
 def fundus_network(size: int, depth: int) -> keras.Model:
     """From a standardised disc crop to three maps. It has the first `depth` of DINOv2's twelve blocks.
 
