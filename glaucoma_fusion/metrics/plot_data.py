@@ -58,6 +58,7 @@ def collect_plot_data(
                 "prediction": rows.classes[fusion.prediction[row]],
                 "probability": float(fusion.probabilities[row, fusion.prediction[row]]),
                 "right": [name for name, member in members.items() if member.prediction[row] == fusion.truth[row]],
+                "abstained": sum(int(member.prediction[row] == ABSTAINED) for member in members.values()),
                 **_pictures(paths.get(rows.images[row]), discs.get(rows.images[row])),
             }
             for row in worst

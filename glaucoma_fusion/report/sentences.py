@@ -1,4 +1,4 @@
-"""A result in sentences: the verdict, the paired test and the methods paragraph."""
+"""A result in sentences: the verdict, the paired test and the methods."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -38,7 +38,7 @@ def scope(metrics: Json) -> str:
     if counts["scored"] < counts["images"]:
         images = f"{counts['scored']:,} of {images}"
     if counts["patients"] < counts["scored"]:
-        images += f" in {counted(counts['patients'], 'group')}"
+        images += f" in {counted(counts['patients'], 'group')} (a patient's images, or copies of one)"
     where = f", out of fold in {protocol['folds']} folds" if protocol["folds"] > 1 else ""
     return f"Scored on {images}{where}. {_positive_class(classes)}"
 
@@ -54,7 +54,8 @@ def decision(metrics: Json) -> str:
     specificity = metrics["protocol"]["specificity"]
     text = f"The {metrics['rule']} rule fuses {counted(len(metrics['members']), 'member')}"
     text += f", with a threshold set for {specificity * 100:g}% specificity." if specificity else "."
-    return f"{text} It marks {counted(metrics['uncertain'], 'image')} as uncertain."
+    uncertain = counted(metrics["uncertain"], "image")
+    return f"{text} It marks {uncertain} as uncertain: the decision, the vote and the likeliest class do not all agree."
 
 
 def comparisons(metrics: Json) -> list[str]:
@@ -129,20 +130,17 @@ def undiagnosed(metrics: Json) -> list[str]:
 
 
 def methods(metrics: Json, run: Json, evaluation: Json, audit: Json) -> str:
-    """The data, the split, the training, the fusion and the statistics, as a paper would give them."""
-    sentences = [_data(metrics, evaluation or run)]
-    if evaluation:
-        sentences.append(_evaluation(run, evaluation))
-    else:
-        sentences.append(_split(metrics, run, audit))
-    sentences += [run.get("method", ""), _fusion(metrics)]
+    """As a paper would give them, a paragraph to a line: the data, the models, and the statistics."""
+    data = [
+        _data(metrics, evaluation or run),
+        _evaluation(run, evaluation) if evaluation else _split(metrics, run, audit),
+    ]
+    models = [run.get("method", ""), _fusion(metrics)]
     if unused := [name for name in run.get("members", ()) if name not in metrics["members"]]:
-        sentences.append(f"Trained but not fused: {listed(unused)}.")
-    sentences.append(_statistics(metrics, audit))
-    versions = [f"{name} {version}" for name, version in run.get("versions", {}).items()]
-    if versions:
-        sentences.append(f"Training used {listed(versions)}.")
-    return " ".join(sentence for sentence in sentences if sentence)
+        models.append(f"Trained but not fused: {listed(unused)}.")
+    if versions := [f"{name} {version}" for name, version in run.get("versions", {}).items()]:
+        models.append(f"Training used {listed(versions)}.")
+    return "\n".join(" ".join(filter(None, paragraph)) for paragraph in (data, models, [_statistics(metrics, audit)]))
 
 
 def _data(metrics: Json, record: Json) -> str:
