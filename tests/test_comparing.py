@@ -75,6 +75,7 @@ def test_what_is_left_out_is_said(save):
     assert found["left_out"]["only_in_a"] == ["eyes/119.png"] and found["left_out"]["unanswered_by_b"] == [
         "eyes/10.png"
     ]
+    assert "B takes its labels from the other" in result.stderr
     assert "3 images that only B holds" in result.stderr and "1 image that B does not answer" in result.stderr
 
 

@@ -66,11 +66,17 @@ def compare(a: Path | str | DataSource, b: Path | str | DataSource, *, healthy: 
                     f"Left out: {counted(len(names), 'image')} that {reason.format(key.upper())} ({some(names, 3)})."
                 )
         notes += side.notes
+        if side.rows.labels is None:
+            notes.append(
+                f"{key.upper()} takes its labels from the other. Its scores are too high if its model was trained on "
+                "these images, which only `gfuse evaluate` checks."
+            )
     if all(side.rows.groups is None for side in sides.values()):
         notes.append("Neither has a group or patient column, so each image counts as a patient of its own.")
     if absent := [name for index, name in enumerate(classes) if index not in truth[compared]]:
         notes.append(f"No image is of the class {some(absent)}, so the metrics that need it are undefined.")
     patient_count = len(np.unique(patients[compared]))
+    differences = paired_differences(outcomes["a"], outcomes["b"], COMPARED)
     return {
         "a": str(a),
         "b": str(b),
@@ -80,7 +86,7 @@ def compare(a: Path | str | DataSource, b: Path | str | DataSource, *, healthy: 
             "patients": patient_count,
             "resamples": resample_count(patient_count),
         },
-        "metrics": {name: found.to_json() for name, found in paired_differences(*outcomes.values(), COMPARED).items()},
+        "metrics": {name: found.to_json() for name, found in differences.items()},
         "left_out": left_out,
         "notes": notes,
     }

@@ -6,7 +6,7 @@ from typing import Any
 from glaucoma_fusion.metrics.comparison import RIVAL_COVERAGE, SIGNIFICANCE, Difference, paired_differences
 from glaucoma_fusion.metrics.scores import Outcomes
 
-TESTED = ("accuracy", "auc")
+TESTED: tuple[str, ...] = ("accuracy", "auc")
 LEAST_LEAD = 0.005  # two rules can rank so alike that a lead in the fourth decimal is significant
 
 

@@ -26,7 +26,7 @@ LATEX = {
 
 def table_texts(metrics: Json) -> dict[str, str]:
     """The text of each of TABLE_FILES that this result has."""
-    texts = {}
+    texts: dict[str, str] = {}
     for name, table in _tables(metrics):
         if table:
             texts |= {f"tables/{name}.csv": as_csv(table), f"tables/{name}.tex": as_latex(table)}
