@@ -27,6 +27,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 demo: $(READY)
 	$(if $(DATA),,test -d "$(DEMO_DATA)" || $(BIN)/gfuse data phantom "$(DEMO_DATA)")

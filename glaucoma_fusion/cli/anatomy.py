@@ -80,7 +80,7 @@ def compare(data: tuple[Path, ...], steps: int, seed: int, as_json: bool) -> Non
 
     DATA needs masks and a split: each network learns from the other rows and is scored on those marked test.
     """
-    from glaucoma_fusion.variants.anatomy_comparison import compare_parts
+    from glaucoma_fusion.builders.anatomy_comparison import compare_parts
 
     rows = [asdict(each) for each in compare_parts(data, steps=steps, seed=seed)]
     if as_json:

@@ -13,8 +13,8 @@ import numpy as np
 
 from glaucoma_fusion.networks.linear_head import HEAD_TENSORS
 from glaucoma_fusion.networks.registry import Backbone
+from glaucoma_fusion.networks.resizing import resize
 from glaucoma_fusion.networks.weights import Tensors, Weights
-from glaucoma_fusion.preprocessing.views import resize
 from glaucoma_fusion.system.cache import Cache, code_version, key_of
 from glaucoma_fusion.system.devices import Device
 from glaucoma_fusion.system.onnx_runtime import Graph

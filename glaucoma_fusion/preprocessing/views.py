@@ -11,6 +11,7 @@ import numpy as np
 
 from glaucoma_fusion.anatomy import crops, fundus_model, segmenter
 from glaucoma_fusion.anatomy.statuses import CUT_DISC, DISC_FAULTS, NO_DISC, OK, SEVERAL_EYES
+from glaucoma_fusion.networks.resizing import resize
 
 if TYPE_CHECKING:
     from glaucoma_fusion.anatomy.analysis import Anatomy
@@ -40,10 +41,6 @@ def cut(pixels: np.ndarray, frame: Frame, border: int = cv2.BORDER_REFLECT) -> n
     inside = pixels[max(top, 0) : top + side, max(left, 0) : left + side]
     above, below, before, after = (max(over, 0) for over in (-top, top + side - height, -left, left + side - width))
     return resize(cv2.copyMakeBorder(inside, above, below, before, after, border), CROP_SIDE)
-
-
-def resize(square: np.ndarray, side: int) -> np.ndarray:
-    return cv2.resize(square, (side, side), interpolation=cv2.INTER_AREA if len(square) > side else cv2.INTER_CUBIC)
 
 
 def even_colour(crop: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Published methods that are kept for comparison. Only the registry and the command line know of them."""
+"""Published methods that are kept for comparison. Only the registry and the builders know of them."""

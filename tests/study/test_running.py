@@ -1,9 +1,10 @@
+import html
 import json
+import re
 import shutil
 
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 from PIL import Image, ImageOps
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -80,11 +81,12 @@ def test_cost_comes_first_and_the_tables_agree(first):
 
 
 def test_report_is_self_contained_and_keeps_text_as_text(first):
-    page = BeautifulSoup((first[0] / "report.html").read_text(encoding="utf-8"), "html.parser")
-    assert page.h1.text == TITLE and not page.find("script")
-    assert [tag["src"][:18] for tag in page.select("[src]")] == ["data:image/svg+xml"]
-    assert page.text.count("research") == 1 and "Nadeau and Bengio" in page.text and "same rows" in page.text
-    assert [len(page.select(f"#{name} tbody tr")) for name in ("scores", "baseline", "best")] == [2, 1, 1]
+    page = (first[0] / "report.html").read_text(encoding="utf-8")
+    assert html.unescape(re.search("<h1>([^<]*)</h1>", page)[1]) == TITLE and "<script" not in page
+    assert re.findall(' src="(.{18})', page) == ["data:image/svg+xml"]
+    assert page.count("research") == 1 and "Nadeau and Bengio" in page and "same rows" in page
+    bodies = [re.search(f'(?s)id="{name}".*?<tbody>(.*?)</tbody>', page)[1] for name in ("scores", "baseline", "best")]
+    assert [body.count("<tr") for body in bodies] == [2, 1, 1]
 
 
 def test_growing_study_trains_only_what_is_new_or_damaged(study, copy):

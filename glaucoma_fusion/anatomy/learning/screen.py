@@ -15,7 +15,6 @@ from glaucoma_fusion.anatomy.fundus_detector import HEAD_FILE, SIZE, TRUNK_FILE,
 from glaucoma_fusion.anatomy.learning.alterations import alterations, framed
 from glaucoma_fusion.anatomy.learning.cameras import Random
 from glaucoma_fusion.anatomy.learning.decoys import draw_decoy
-from glaucoma_fusion.cli.options import EXISTING, FOLDER
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.data.sources import load_inputs
@@ -90,8 +89,8 @@ def _passes(detector: FundusDetector, rows: Sequence[np.ndarray] | np.ndarray) -
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=EXISTING)
-@click.option("--out", required=True, type=FOLDER, help="Folder for the weights.")
+@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder for the weights.")
 def main(data: tuple[Path, ...], out: Path) -> None:
     """Fit the fundus detector on the photographs in the DATA folders, and count what passes with each left out."""
     rng, model = np.random.default_rng(0), export_trunk()

@@ -17,7 +17,7 @@ TRAINING_CODE = ("anatomy", "networks", "preprocessing", "recipes", "members", "
 
 
 def describe(plan: Plan) -> RunRecord:
-    pictures, backend = plan.pictures, backend_name()
+    pictures = plan.pictures
     rows = [
         (s.image, s.label, r.digest, s.age, s.sex, group, int(fold))
         for s, r, group, fold in zip(pictures.samples, pictures.records, plan.groups, plan.folds, strict=True)
@@ -38,14 +38,18 @@ def describe(plan: Plan) -> RunRecord:
             grey=sum(record.facts.grey for record in pictures.records),
         ),
         method=_method(plan),
-        versions={"python": platform.python_version(), **{name: version(name) for name in (*LIBRARIES, backend)}},
-        backend=backend,
+        versions=library_versions(),
+        backend=backend_name(),
         device=plan.device,
         code=code_version(*TRAINING_CODE),
         left_out=plan.left_out,
         unusable=plan.unusable(),
         notes=tuple(plan.notes),
     )
+
+
+def library_versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in (*LIBRARIES, backend_name())}}
 
 
 def check_same_settings(folder: Path, earlier: RunRecord, settings: Settings) -> None:
