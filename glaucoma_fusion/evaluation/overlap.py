@@ -45,7 +45,7 @@ def keep_unseen(
     seen = by_eye | by_id
 
     def images(flags: np.ndarray) -> list[str]:
-        return [samples[place].image for place in np.flatnonzero(flags)]
+        return [samples[place].image for place in np.flatnonzero(flags).tolist()]
 
     if seen.sum() == readable.sum():
         counts = {
