@@ -101,6 +101,7 @@ def evaluate(
             specificity=specificity,
             prevalence=prevalence,
             cdr={s.image: a.cdr_vertical for s, a in answered.answers.items() if a.cdr_vertical is not None},
+            discs={s.image: (a.disc.x, a.disc.y, a.disc.diameter) for s, a in answered.answers.items() if a.disc},
         )
         unreadable = labelled.unreadable | {a.image: a.status for a in answered.answers.values() if a.failed}
         checks = check_requirements(requirements, metrics)

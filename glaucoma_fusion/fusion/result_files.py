@@ -17,7 +17,7 @@ from glaucoma_fusion.metrics.bootstrap import resample_count
 from glaucoma_fusion.metrics.cdr_table import CDR_FILE, write_cdr
 from glaucoma_fusion.metrics.comparison import compare_with_best, compare_with_cdr
 from glaucoma_fusion.metrics.patients import worst_eyes
-from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, Disc, collect_plot_data
+from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, DiscPlace, collect_plot_data
 from glaucoma_fusion.metrics.predictions import SCORE_PREFIX, Predictions, number_cells, write_predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.metrics.rivals import better_rivals
@@ -57,7 +57,7 @@ def write_results(
     notes: Sequence[str] = (),
     pictures: bool = True,
     cdr: Mapping[str, float] | None = None,
-    discs: Mapping[str, Disc] | None = None,
+    discs: Mapping[str, DiscPlace] | None = None,
     has_patients: bool | None = None,
 ) -> Metrics:
     """Write predictions.csv, metrics.json and what the report shows, and return the metrics.

@@ -24,7 +24,7 @@ CROP_SIDE = 448
 CROP_DIAMETERS = 2  # the disc, and the atrophy and nerve fibres around it
 DETAIL_SIDE = 4096  # of the photograph that a crop is cut from, at most
 
-Disc = tuple[float, float, float]  # x, y and diameter, in pixels of `read_photo(path).pixels`
+DiscPlace = tuple[float, float, float]  # x, y and diameter, in pixels of `read_photo(path).pixels`
 
 
 def collect_plot_data(
@@ -32,7 +32,7 @@ def collect_plot_data(
     fusion: Outcomes,
     members: Mapping[str, Outcomes],
     paths: Mapping[str, Path],
-    discs: Mapping[str, Disc],
+    discs: Mapping[str, DiscPlace],
     prevalence: float | None,
 ) -> dict[str, Any]:
     """What exhibits.json holds. `paths` and `discs` are by image; an error without a path gets no picture."""
@@ -66,7 +66,7 @@ def collect_plot_data(
     }
 
 
-def _pictures(path: Path | None, disc: Disc | None) -> dict[str, str | None]:
+def _pictures(path: Path | None, disc: DiscPlace | None) -> dict[str, str | None]:
     """The whole photograph in small, and its disc enlarged. None if the file has gone since it was scored."""
     pictures: dict[str, str | None] = {"thumbnail": None, "disc_crop": None}
     if path is not None:
@@ -77,7 +77,7 @@ def _pictures(path: Path | None, disc: Disc | None) -> dict[str, str | None]:
     return pictures
 
 
-def _disc_crop(path: Path, disc: Disc) -> Image.Image:
+def _disc_crop(path: Path, disc: DiscPlace) -> Image.Image:
     """In the file's own colours and detail. What lies outside the photograph is black."""
     pixels = read_photo(path, DETAIL_SIDE).pixels
     longest = max(pixels.shape[:2])
