@@ -46,7 +46,7 @@ OTHER_DISEASES = ("cataract", "diabetic_retinopathy")
 EVERY = 8  # one photograph in so many gives the spread of the shipped network's features
 METHOD = (
     "The model was a DINOv2-S network that learned disc and cup outlines and diagnoses together from seven public "
-    "sets. Its logit was calibrated on the answers that networks of the same recipe gave for sets that they had left out."
+    "sets. Its logit was calibrated on what networks of the same recipe answered for sets that they had left out."
 )
 
 
