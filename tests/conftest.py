@@ -14,9 +14,10 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """No test reads or fills the user's own cache."""
+    """No test reads or fills the user's own cache, or makes their key."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GFUSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GFUSE_KEY_FILE", str(tmp_path_factory.mktemp("key") / "patient-key"))
         yield
 
 

@@ -77,7 +77,7 @@ def test_exports_give_the_members_probabilities_without_gfuse(
 def test_export_replaces_an_earlier_export_and_nothing_else(quick_run, measuring_run, tmp_path, gfuse):
     assert gfuse("export", quick_run, "--out", tmp_path).stdout.strip() == str(tmp_path)
     (tmp_path / "dbn.onnx").write_text("mine")
-    with pytest.raises(GfuseError, match=r"dbn\.onnx is not from gfuse export"):
+    with pytest.raises(GfuseError, match=r"dbn\.onnx exists and gfuse did not write it"):
         export(measuring_run, tmp_path)
     assert (tmp_path / "alexnet.onnx").exists()
     (tmp_path / "dbn.onnx").rename(tmp_path / "mine.onnx")

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from glaucoma_fusion.audit.facts import ImageFacts as ImageFacts
-from glaucoma_fusion.audit.facts import inspect as inspect
+from glaucoma_fusion.audit.facts import ImageFacts
 from glaucoma_fusion.audit.grouping import copy_links, group_numbers, patient_links
 from glaucoma_fusion.audit.shortcuts import Shortcut, find_shortcuts
 from glaucoma_fusion.data.samples import Dataset

@@ -25,6 +25,7 @@ from glaucoma_fusion.cli.options import (
 @click.option("--classes", callback=comma_list, metavar="A,B", help="Score only these labels.")
 @click.option("--healthy", metavar="LABEL", help="The healthy label, if its name does not tell.")
 @click.option("--as-healthy", callback=comma_list, metavar="A,B", help="Count these labels as healthy.")
+@click.option("--other-patients", is_flag=True, help="Ids that the training data had too are other people's here.")
 @operating_point_options
 @device_option
 @cluster_option

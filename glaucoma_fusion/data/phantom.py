@@ -154,7 +154,8 @@ def _write_missing(folder: Path, count: int, seed: int, size: int, whole_field: 
         patient, eye = index // 2, ("right", "left")[index % 2]
         label, smallest, largest = COHORT[patient % len(COHORT)]
         person, own = np.random.default_rng([seed, 0, patient]), np.random.default_rng([seed, 1, index])
-        stem = f"synthetic_{patient + 1:04}_{eye}"
+        patient_id = f"synthetic_{seed * 100_000 + patient + 1:04}"  # another seed draws other people
+        stem = f"{patient_id}_{eye}"
         names = f"{label}/{stem}.jpg", f"masks/{stem}_disc.png", f"masks/{stem}_cup.png"
         if not all((folder / name).exists() for name in names):
             drawn = draw_eye(
@@ -168,7 +169,7 @@ def _write_missing(folder: Path, count: int, seed: int, size: int, whole_field: 
                 with replacing(folder / name) as partial:
                     Image.fromarray(pixels).save(partial, quality=95)
         age, sex = int(person.integers(40, 86)), str(person.choice(("female", "male")))
-        rows.append((names[0], label, f"synthetic_{patient + 1:04}", eye, age, sex, *names[1:]))
+        rows.append((names[0], label, patient_id, eye, age, sex, *names[1:]))
     table = folder / "labels.csv"
     if not table.exists():
         write_text(table, csv_text(("image", "label", "patient", "eye", "age", "sex", "disc_mask", "cup_mask"), rows))

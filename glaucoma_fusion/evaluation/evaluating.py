@@ -1,6 +1,7 @@
 """Scoring a run on labelled photographs that it has not seen."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +62,7 @@ def evaluate(
     as_healthy: Sequence[str] | None = None,
     specificity: float | None = None,
     prevalence: float | None = None,
+    other_patients: bool = False,
     device: str = "auto",
     cluster: str | None = None,
 ) -> Evaluation:
@@ -80,7 +82,17 @@ def evaluate(
         with connect(cluster) as joined:
             request = Request(run, specificity, prevalence, device, without, inspected=True)
             rows = labelled.dataset.samples
-            answered = keep_unseen(opened, rows, track(request.answers(rows, joined), "evaluating", len(rows)), notes)
+            answered = keep_unseen(
+                opened,
+                rows,
+                track(request.answers(rows, joined), "evaluating", len(rows)),
+                notes,
+                other_patients=other_patients,
+            )
+        if flags := Counter(flag for answer in answered.answers.values() for flag in answer.flags):
+            notes.append(
+                f"Flagged, and still scored: {', '.join(f'{count:,} {flag}' for flag, count in flags.items())}."
+            )
         found = audit(Dataset(tuple(answered.facts), opened.classes), list(answered.facts.values()))
         record = {
             "run": opened.record.to_json(),

@@ -7,6 +7,7 @@ import numpy as np
 
 from glaucoma_fusion.audit.facts import ImageFacts
 from glaucoma_fusion.audit.grouping import copy_links, group_numbers, patient_links
+from glaucoma_fusion.audit.seen_eyes import seen_by_anatomy
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.inference.prediction import Answer, Reply
@@ -27,19 +28,21 @@ class Answered:
 def keep_unseen(
     run: Run, samples: Sequence[Sample], replies: Iterable[Reply], notes: list[str], *, other_patients: bool = False
 ) -> Answered:
-    """Set aside the eyes that the run was trained on, and the patients whose eye or id it was trained on.
+    """Set aside the eyes that the run or its fundus network learned from, their patients, and known patient ids.
 
     `other_patients` says that an id which the training data had too is another person's here.
     """
     same_id = np.array([False] * len(samples) if other_patients else of_seen_patients(run.folder, samples), bool)
-    eyes = read_seen(run.folder)
+    eyes = read_seen(run.folder), seen_by_anatomy(run.framing.anatomy)
     rows = list(zip(samples, replies, strict=True))
     readable = np.array([facts is not None for _, (_, facts) in rows], bool)
     inspected = [facts for _, (_, facts) in rows if facts]
     places = np.flatnonzero(readable).tolist()
     links = [(places[first], places[second]) for first, second in copy_links(inspected)]
     groups = group_numbers(len(samples), links + patient_links(samples))
-    same_eye = [place for place, facts in zip(places, inspected, strict=True) if eyes.contains(facts)]
+    same_eye = [
+        place for place, facts in zip(places, inspected, strict=True) if any(each.contains(facts) for each in eyes)
+    ]
     by_eye = readable & np.isin(groups, groups[same_eye])
     by_id = readable & np.isin(groups, groups[same_id]) & ~by_eye
     seen = by_eye | by_id

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from glaucoma_fusion.data.folds import stratified_group_folds
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.fusion.rules import Fused, Fuser, Logistic, average, evidence
 from glaucoma_fusion.metrics.predictions import Predictions
@@ -65,7 +66,7 @@ def cross_fit(
     inputs, truth, k = _inputs(members), first.truth(), len(first.classes)
     answered = _answered(inputs)
     has_folds = first.folds is not None and len(set(first.folds)) > 1
-    folds = np.asarray(first.folds) if has_folds else _own_folds(truth, first.patients())
+    folds = np.asarray(first.folds) if has_folds else stratified_group_folds(truth, first.patients(), OWN_FOLDS)
     parts = [(folds == fold, (folds != fold) & answered) for fold in np.unique(folds)]
     # All folds are fitted or none: calibrated and raw probabilities cannot be pooled.
     fitted = all(_enough(truth[others], k) for _, others in parts)
@@ -184,13 +185,6 @@ def _with_healthy_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray, ru
             ordered = np.quantile(ordered, np.arange(1, KEPT_SCORES + 1) / (KEPT_SCORES + 1), method="higher")
         scores[rule] = tuple(ordered.tolist())
     return replace(fuser, healthy_scores=scores)
-
-
-def _own_folds(truth: np.ndarray, patients: np.ndarray) -> np.ndarray:
-    """Deal whole patients into folds in turn, in the order of their most severe label."""
-    worst = np.zeros(patients.max() + 1, dtype=int)
-    np.maximum.at(worst, patients, truth)
-    return (np.argsort(np.argsort(worst, kind="stable")) % OWN_FOLDS)[patients]
 
 
 def _notes(fitted: bool, has_folds: bool, equal_shares: bool) -> tuple[str, ...]:

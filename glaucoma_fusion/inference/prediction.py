@@ -14,7 +14,7 @@ from glaucoma_fusion.anatomy.locator import Disc
 from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
-from glaucoma_fusion.audit.auditing import ImageFacts, inspect
+from glaucoma_fusion.audit.facts import ImageFacts, inspect
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import Fuser, check_operating_point

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from glaucoma_fusion.anatomy.model_files import pin_of
-from glaucoma_fusion.audit.auditing import ImageFacts, inspect
+from glaucoma_fusion.audit.facts import ImageFacts, inspect
 from glaucoma_fusion.data.images import read_file, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage

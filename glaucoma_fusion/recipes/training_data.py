@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glaucoma_fusion.preprocessing.training_images import TrainingImages
-from glaucoma_fusion.training.unlabelled import UnlabelledImages
+from glaucoma_fusion.preprocessing.unlabelled import UnlabelledImages
 
 
 @dataclass(frozen=True)

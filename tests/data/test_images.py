@@ -16,7 +16,7 @@ from pydicom.encaps import encapsulate
 from pydicom.pixels import convert_color_space, get_decoder
 from pydicom.uid import JPEG2000Lossless, JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSLossless, generate_uid
 
-from glaucoma_fusion.audit.auditing import inspect
+from glaucoma_fusion.audit.facts import inspect
 from glaucoma_fusion.data import images
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.phantom import draw_eye

@@ -26,7 +26,7 @@ def test_a_map_that_ignores_the_network_fails_them(planted_run, patched, monkeyp
     assert trial.correlation_randomised == pytest.approx(1)
     scale = json.loads((planted_run / "run.json").read_text())["framing"]["scale"]
     assert trial.heat_on_disc == pytest.approx(math.pi / 4 / scale**2, abs=0.02)  # a circle in a square
-    assert check.text().endswith("Means over 1 image; 0 skipped. Falls are in logits.")
+    assert check.text().endswith("Means over 1 image; 0 skipped. Drops are in logits.")
 
 
 def test_a_member_without_maps_cannot_be_checked(gfuse, planted_run, patched):

@@ -124,7 +124,7 @@ def test_folder_of_another_study_is_left_alone(study, copy, eyes, tmp_path):
     before = {path: path.read_bytes() for path in copy.rglob("*.*") if path.name != ".lock"}
     assert "the images or their labels have changed" in study(copy, data=changed, status=1).stderr
     assert "folds was 3, and is now 2" in study(copy, "settings.folds=2", status=1).stderr
-    assert "its title is" in study(copy, "title=Other", status=1).stderr
+    assert "its title was" in study(copy, "title=Other", status=1).stderr
     assert "already holds other files" in study(changed, status=1).stderr
     assert "scored_folds is 4" in study(copy, "scored_folds=4", status=2).stderr
     assert before == {path: path.read_bytes() for path in before}

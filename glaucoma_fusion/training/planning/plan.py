@@ -19,6 +19,7 @@ from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.members.interface import Member, MemberContext, MemberSpec
 from glaucoma_fusion.preprocessing.labelling import count_as_healthy, label
 from glaucoma_fusion.preprocessing.training_images import TrainingImages, preprocess_all, refuse_unreadable
+from glaucoma_fusion.preprocessing.unlabelled import UnlabelledImages, admit
 from glaucoma_fusion.preprocessing.views import Framing
 from glaucoma_fusion.recipes.jobs import Job, plan_jobs
 from glaucoma_fusion.recipes.training_data import Targets, TrainingData
@@ -29,7 +30,6 @@ from glaucoma_fusion.system.wording import counted, some
 from glaucoma_fusion.training.planning.anatomy_choice import AnatomyChoice, choose_anatomy, first_look
 from glaucoma_fusion.training.planning.member_specs import VIEWS_IN_WORDS, choose_views, find_weights, member_specs
 from glaucoma_fusion.training.planning.withholding import keeps_label
-from glaucoma_fusion.training.unlabelled import UnlabelledImages, admit
 
 LEAST_WITH_DISC = 0.5  # share of the images; below it, the automatic view is the whole picture
 

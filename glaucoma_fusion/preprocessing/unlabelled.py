@@ -28,7 +28,7 @@ class UnlabelledImages:
         used = np.any(list(self.usable.values()), axis=0)
         tied = np.any(list(self.barred.values()), axis=0) & used
         return (
-            f"ssgan also learns from {counted(int(used.sum()), 'unlabelled image')} of {len(used):,} given. Held back "
+            f"Also learned from: {counted(int(used.sum()), 'unlabelled image')} of {len(used):,} given. Held back "
             f"from a fold, as a copy of one of its test images or from the same patient: {tied.sum():,}."
         )
 
