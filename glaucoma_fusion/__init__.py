@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.inference.measuring import measure as measure
     from glaucoma_fusion.inference.prediction import Predictor as Predictor
     from glaucoma_fusion.inference.prediction import predict as predict
+    from glaucoma_fusion.inference.prediction import predict_each as predict_each
     from glaucoma_fusion.report.html_report import write_report as write_report
     from glaucoma_fusion.runs.sharing import share as share
     from glaucoma_fusion.study.running import estimate_study as estimate_study
@@ -59,6 +60,7 @@ _MODULES = {
     "load_data": "data.sources",
     "measure": "inference.measuring",
     "predict": "inference.prediction",
+    "predict_each": "inference.prediction",
     "run_study": "study.running",
     "share": "runs.sharing",
     "train": "training.train_run",

@@ -44,7 +44,10 @@ def by_quadrant(values: np.ndarray, eye: Eye | None) -> Quadrants:
 
 
 def follows_isnt(rim: Quadrants) -> bool | None:
-    """Whether inferior ≥ superior ≥ nasal ≥ temporal."""
-    if rim.inferior is None or rim.superior is None or rim.nasal is None or rim.temporal is None:
+    """Whether the inferior and the superior rim are both at least as wide as the temporal.
+
+    That is the part of the ISNT rule that healthy eyes keep. The whole order fails in most of them.
+    """
+    if rim.inferior is None or rim.superior is None or rim.temporal is None:
         return None
-    return rim.inferior >= rim.superior >= rim.nasal >= rim.temporal
+    return min(rim.inferior, rim.superior) >= rim.temporal

@@ -8,7 +8,7 @@ from glaucoma_fusion.errors import GfuseError
 
 STAGES = ("normal", "early", "advanced")
 CUPPING = ("small", "moderate", "large")
-CUPPING_LIMITS = (0.4, 0.6)  # vertical CDR; both limits belong to the middle class
+CUPPING_LIMITS = (0.4, 0.69)  # vertical CDR; both limits belong to the middle class
 STAGE_LIMITS = (0.41, 0.5)  # area CDR; both limits belong to the middle class. Not for the vertical ratio
 
 

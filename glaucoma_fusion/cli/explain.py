@@ -2,12 +2,21 @@ from pathlib import Path
 
 import click
 
-from glaucoma_fusion.cli.options import FOLDER, comma_list, json_option, print_json, run_option, source_options
+from glaucoma_fusion.cli.options import (
+    FOLDER,
+    comma_list,
+    json_option,
+    operating_point_options,
+    print_json,
+    run_option,
+    source_options,
+)
 
 
 @click.command("explain")
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="INPUT...")
 @run_option
+@operating_point_options
 @click.option(
     "--method", "methods", default="gradcam,lime,occlusion,activations", callback=comma_list, help="Maps to draw."
 )
@@ -22,6 +31,8 @@ from glaucoma_fusion.cli.options import FOLDER, comma_list, json_option, print_j
 def command(
     inputs: tuple[Path, ...],
     run: Path | None,
+    specificity: float | None,
+    prevalence: float | None,
     methods: tuple[str, ...],
     out: Path | None,
     member: str | None,
@@ -44,7 +55,16 @@ def command(
     if check:
         if out or top is not None:
             raise click.UsageError("--check draws nothing, so it takes neither --out nor --top")
-        result = check_explanations(inputs, run, methods=methods, member=member, seed=seed, samples=samples)
+        result = check_explanations(
+            inputs,
+            run,
+            methods=methods,
+            member=member,
+            seed=seed,
+            samples=samples,
+            specificity=specificity,
+            prevalence=prevalence,
+        )
         record, lines, failed = result.to_json(), [result.text()], result.unreadable
     else:
         made = explain_images(
@@ -56,6 +76,8 @@ def command(
             seed=seed,
             samples=samples,
             top=top,
+            specificity=specificity,
+            prevalence=prevalence,
             on_answer=lambda answer: click.echo(answer_text(answer), err=as_json),
         )
         paths = {"gallery": made.gallery} if made.gallery else made.images[0].files

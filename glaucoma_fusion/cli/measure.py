@@ -1,10 +1,9 @@
-import json
-import sys
 from pathlib import Path
 
 import click
 
 from glaucoma_fusion.cli.options import FOLDER, json_option, source_options
+from glaucoma_fusion.cli.streaming import printed_as_csv, printed_as_json
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.system.progress import note
 
@@ -41,8 +40,7 @@ def command(
 
     INPUT is an image, a folder or a table. No masks are needed; where they are given, no model is loaded.
     """
-    from glaucoma_fusion.inference.measuring import COLUMNS, measure
-    from glaucoma_fusion.system.spreadsheet import csv_writer
+    from glaucoma_fusion.inference.measuring import Measured, measure
 
     results = measure(
         inputs,
@@ -54,21 +52,10 @@ def command(
         outlines_out=outlines_out,
         weights=weights,
     )
-    writer = csv_writer(sys.stdout)
-    if as_json:
-        click.echo("[", nl=False)
-    else:
-        writer.writerow(COLUMNS)
     failures = 0
-    for index, result in enumerate(results):
-        if as_json:
-            click.echo(f"{',' if index else ''}\n{json.dumps(result.to_row(), allow_nan=False)}", nl=False)
-        else:
-            writer.writerow(result.to_row().values())
+    for result in printed_as_json(results, Measured.to_row) if as_json else printed_as_csv(results):
         if result.failed:
             failures += 1
             note(f"{result.image!r}: {result.status}")
-    if as_json:
-        click.echo("\n]")
     if failures:
         raise click.ClickException(f"{failures} of the inputs could not be measured; see the column `status`")

@@ -1,4 +1,4 @@
-import sys
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -8,10 +8,10 @@ from glaucoma_fusion.cli.options import (
     device_option,
     json_option,
     operating_point_options,
-    print_json,
     run_option,
     source_options,
 )
+from glaucoma_fusion.cli.streaming import printed_as_csv, printed_as_json
 
 
 @click.command("predict")
@@ -37,10 +37,9 @@ def command(
 
     INPUT is an image, a folder, or a table with the column image. Exits with 1 if a file cannot be read.
     """
-    from glaucoma_fusion.inference.prediction import predict
-    from glaucoma_fusion.system.spreadsheet import csv_writer
+    from glaucoma_fusion.inference.prediction import Answer, predict_each
 
-    answers = predict(
+    answers = predict_each(
         inputs,
         run,
         specificity=specificity,
@@ -49,9 +48,9 @@ def command(
         cluster=cluster,
         ignore_masks=ignore_masks,
     )
-    if as_json:
-        print_json([answer.to_json() for answer in answers])
-    else:
-        csv_writer(sys.stdout).writerows(answers.table())
-    if failed := sum(answer.failed for answer in answers):
-        raise click.ClickException(f"{failed} of {len(answers)} files could not be read; their status says why.")
+    printed = printed_as_json(answers, Answer.to_json, indent=2) if as_json else printed_as_csv(answers)
+    failed = Counter(answer.failed for answer in printed)
+    if failed[True]:
+        raise click.ClickException(
+            f"{failed[True]} of {failed.total()} files could not be read; their status says why."
+        )

@@ -51,6 +51,8 @@ def explain_images(
     seed: int = 0,
     samples: int | None = None,
     top: int | None = None,
+    specificity: float | None = None,
+    prevalence: float | None = None,
     on_answer: Callable[[Answer], object] = lambda answer: None,
 ) -> Explanations:
     """Write a map per method and a sheet for each image that gets a diagnosis, or for the `top` most urgent.
@@ -62,7 +64,7 @@ def explain_images(
     if top is not None and top < 0:
         raise UsageError(f"--top must be at least 0, not {top}")
     images = load_inputs(inputs)
-    predictor = Predictor(run, use_masks=True)
+    predictor = Predictor(run, specificity=specificity, prevalence=prevalence, use_masks=True)
     networks = networks_of(predictor, member)
 
     cards = []

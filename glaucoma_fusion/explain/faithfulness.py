@@ -81,10 +81,12 @@ def check_explanations(
     member: str | None = None,
     seed: int = 0,
     samples: int | None = None,
+    specificity: float | None = None,
+    prevalence: float | None = None,
 ) -> Faithfulness:
     """Blank each map's hottest regions, make it again with shuffled weights, and find its share on the disc."""
     mapper, images = MapMethods(tuple(methods), seed, samples), load_inputs(inputs)
-    predictor = Predictor(run)
+    predictor = Predictor(run, specificity=specificity, prevalence=prevalence)
     networks = networks_of(predictor, member)
     if not networks:
         raise GfuseError(f"There are no maps to check: {member or 'this run'} reads measurements only.")

@@ -12,7 +12,6 @@ from pathlib import Path
 from PIL import Image
 
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.data.vocabulary import is_healthy
 from glaucoma_fusion.explain import wording
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.picture_files import FileNamer
@@ -61,12 +60,16 @@ def write_gallery(namer: FileNamer, inputs: Sequence[Sample], rows: Sequence[tup
     from glaucoma_fusion.report.templates import template
 
     mark = hashlib.sha256(b"\0".join(os.fsencode(sample.path.resolve()) for sample in inputs)).hexdigest()
-    counts = Counter(card.answer.prediction or "without a diagnosis" for card, _ in rows)
+    counts = Counter(_heading(card.answer) for card, _ in rows)
     page = namer.page(mark)
     write_text(
         page,
-        template("explain/gallery.html.j2").render(
-            rows=rows, counts=counts, mark=mark, titles=TITLES, wording=wording, is_healthy=is_healthy
-        ),
+        template("explain/gallery.html.j2").render(rows=rows, counts=counts, mark=mark, titles=TITLES, wording=wording),
     )
     return page
+
+
+def _heading(answer: Answer) -> str:
+    if answer.prediction is None:
+        return "without a diagnosis"
+    return wording.class_title(answer.prediction, list(answer.probabilities))

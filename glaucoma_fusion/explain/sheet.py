@@ -17,9 +17,9 @@ from PIL import Image
 
 from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, DISC_COLOUR
 from glaucoma_fusion.anatomy.grading import is_turned
+from glaucoma_fusion.explain import wording
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
-from glaucoma_fusion.explain.wording import verdict
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.preprocessing.views import Frame
@@ -27,10 +27,11 @@ from glaucoma_fusion.system.wording import percent, printable
 
 # Lengths are in pixels of the sheet, from its top left corner.
 DPI, WIDTH, MARGIN, PANEL, GAP, LINE = 100, 1640, 40, 372, 24, 27
-TOP = 150  # of the first row of panels
+TOP = 184  # of the first row of panels
 INK, FAINT, WARNING, BAR = "#16222e", "#55616d", "#8a4a00", "#0072b2"
 DISC_SPAN = 1.6  # disc diameters across the panel with the outlines
 MOST_CLASSES = 4
+WIDE_BAR, NARROW_BAR = 305, 120
 WIDE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "Arial Unicode MS")
 CAPTIONS = {
     "gradcam": "where the layers hold evidence for it",
@@ -53,17 +54,19 @@ def draw_sheet(case: Case, answer: Answer, members: Sequence[str], maps: Maps | 
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(name for name in WIDE_FONTS if name in installed)]
     flags = textwrap.wrap("; ".join(answer.flags), 70)
-    middle = TOP + max(PANEL, LINE * (MOST_CLASSES + len(members) + len(flags) + 4)) + 70
+    voters = members if len(members) > 1 else ()
+    middle = TOP + max(PANEL, LINE * (MOST_CLASSES + len(voters) + len(flags) + 6)) + 70
     with matplotlib.rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         page = _Page(middle + (PANEL + 190 if maps else 50))
-        page.text(MARGIN, 52, _short(verdict(answer), 66), 26, bold=True)
-        page.text(MARGIN, 92, _short(answer.image, 120) + _side(case, answer), 12, FAINT)
+        page.text(MARGIN, 48, _short(wording.verdict(answer), 66), 26, bold=True)
+        page.text(MARGIN, 92, _short(wording.grounds(answer), 125), 16)
+        page.text(MARGIN, 126, _short(answer.image, 120) + _side(case, answer), 12, FAINT)
         _photograph(page, case.photo.pixels, maps)
         _outlines(page, case)
-        _findings(page, answer, members, flags)
+        _findings(page, answer, voters, flags)
         if maps:
-            _maps(page, case.photo.pixels, maps, middle)
+            _maps(page, case.photo.pixels, maps, list(answer.probabilities), middle)
         else:
             page.text(MARGIN, middle - 15, "No maps: only networks have them, and none is explained here.", 12, FAINT)
         page.text(MARGIN, page.height - 25, "A gfuse sheet, for research use only.", 10, FAINT)
@@ -141,48 +144,60 @@ def _outlines(page: _Page, case: Case) -> None:
     page.text(_column(1), TOP + PANEL + 16, "outer line: disc; inner line: cup", 11, FAINT)
 
 
-def _findings(page: _Page, answer: Answer, members: Sequence[str], flags: Sequence[str]) -> None:
+def _findings(page: _Page, answer: Answer, voters: Sequence[str], flags: Sequence[str]) -> None:
     left, right, y = _column(2) + 16, _column(3), TOP - 16
     page.text(left, y, "Cup-to-disc ratio", 13, bold=True)
-    ratios = [("vertical", answer.cdr_vertical), ("by area", answer.cdr_area)]
-    rows = [(name, "not measured" if ratio is None else f"{ratio:.2f}") for name, ratio in ratios]
-    for row, (name, value) in enumerate([*rows, ("cupping", answer.cupping or "not measured")], 1):
+    vertical = None if answer.cdr_vertical is None else f"{answer.cdr_vertical:.2f} ({answer.cupping} cup)"
+    area = None if answer.cdr_area is None else f"{answer.cdr_area:.2f}"
+    for row, (name, value) in enumerate([("vertical", vertical), ("by area", area)], 1):
         page.text(left, y + row * LINE + 4, name)
-        page.text(left + 130, y + row * LINE + 4, value, bold=True)
-    page.text(right, y, "Probability", 13, bold=True)
-    likeliest = sorted(answer.probabilities, key=answer.probabilities.__getitem__)[-MOST_CLASSES:]
-    for row, name in enumerate((name for name in answer.probabilities if name in likeliest), 1):
-        _bar(page, right, y + row * LINE + 4, name, answer.probabilities[name])
-    y += (MOST_CLASSES + 1) * LINE + 14
-    page.text(left, y, "Members' votes", 13, bold=True)
-    for name in members:
-        y += LINE
-        page.text(left, y + 4, name)
-        if vote := answer.votes.get(name):
-            _bar(page, right, y + 4, vote, answer.members[name][vote])
-        else:
-            page.text(right, y + 4, "abstains", colour=FAINT)
-    y += LINE + 22
+        page.text(left + 90, y + row * LINE + 4, value or "not measured", bold=name == "vertical")
+    y = _probabilities(page, answer, right, y) + LINE + 22
+    if voters:
+        aside = "" if answer.threshold is None else " (the threshold decides, not their count)"
+        page.text(left, y, f"Members' votes{aside}", 13, bold=True)
+        for name in voters:
+            y += LINE
+            page.text(left, y + 4, _short(wording.member_title(name), 34))
+            if vote := answer.votes.get(name):
+                page.text(right, y + 4, f"for {_short(wording.class_title(vote, list(answer.probabilities)), 32)}")
+            else:
+                page.text(right, y + 4, "abstains", colour=FAINT)
+        y += LINE + 22
     page.text(left, y, "Flags", 13, bold=True)
     for row, line in enumerate(flags or ["none"], 1):
         page.text(left, y + row * LINE + 4, line, colour=WARNING if flags else FAINT, bold=bool(flags))
 
 
-def _bar(page: _Page, x: float, y: float, name: str, probability: float) -> None:
-    page.text(x, y, _short(name, 17))
+def _probabilities(page: _Page, answer: Answer, x: float, y: int) -> int:
+    """The probability of disease with its threshold, then its parts if it has several. Returns the last line's y."""
+    assert answer.p_disease is not None
+    page.text(x, y, f"Probability of {_short(wording.disease(answer), 21)}", 13, bold=True)
+    y += LINE + 4
+    _bar(page, x, y, WIDE_BAR, answer.p_disease)
+    if answer.threshold is not None:
+        mark = x + WIDE_BAR * answer.threshold
+        page.paper.add_patch(Rectangle((mark - 1, y - 13), 3, 26, color=INK, linewidth=0))
+        page.text(max(mark - 33, x), y + LINE - 3, "threshold", 10, FAINT)
+    y += LINE
+    classes = list(answer.probabilities)
+    likeliest = sorted(classes[1:], key=answer.probabilities.__getitem__)[-MOST_CLASSES:] if len(classes) > 2 else []
+    for name in filter(likeliest.__contains__, classes):
+        y += LINE
+        page.text(x, y, _short(wording.class_title(name, classes), 19))
+        _bar(page, x + WIDE_BAR - NARROW_BAR, y, NARROW_BAR, answer.probabilities[name])
+    return y
+
+
+def _bar(page: _Page, x: float, y: float, width: float, probability: float) -> None:
     for share, colour in ((1, "#e3e8ec"), (probability, BAR)):
-        page.paper.add_patch(Rectangle((x + 185, y - 8), 120 * share, 14, color=colour, linewidth=0))
-    page.text(x + 314, y, percent(probability))
+        page.paper.add_patch(Rectangle((x, y - 8), width * share, 14, color=colour, linewidth=0))
+    page.text(x + width + 9, y, percent(probability))
 
 
-def _maps(page: _Page, pixels: np.ndarray, maps: Maps, top: int) -> None:
-    page.text(
-        MARGIN,
-        top,
-        f"What speaks for {_short(maps.target, 30)} in {_short(', '.join(maps.networks), 85)}",
-        14,
-        bold=True,
-    )
+def _maps(page: _Page, pixels: np.ndarray, maps: Maps, classes: Sequence[str], top: int) -> None:
+    target, networks = _short(wording.class_title(maps.target, classes), 30), _short(", ".join(maps.networks), 85)
+    page.text(MARGIN, top, f"What speaks for {target} in {networks}", 14, bold=True)
     # On grey, the retina's own yellow cannot be taken for heat.
     grey = np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)] * 3)
     for index, (method, heat) in enumerate(maps.heats.items()):

@@ -1,7 +1,7 @@
 """Answers for new photographs."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from itertools import islice
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.anatomy.locator import Disc
+from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, weight_files
 from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
@@ -19,16 +20,28 @@ from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.fusion.rules import Fuser, check_operating_point
 from glaucoma_fusion.inference import decisions
+from glaucoma_fusion.inference.checkpoints import Batch
+from glaucoma_fusion.inference.user_columns import UserColumns
 from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable
 from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE
 from glaucoma_fusion.preprocessing.cases import Case, preprocess
-from glaucoma_fusion.runs.folder import open_run
+from glaucoma_fusion.runs.folder import FUSION_FILE, RECORD_FILE, Run, open_run
 from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.devices import choose_device
+from glaucoma_fusion.system.notebook import ResultStream, Tabular
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import cores, in_threads
 
-EXTRA_COLUMNS = ("votes", "cdr_vertical", "cdr_area", "cupping", "flags", "outlines", "p_disease", "decided_by")
+EXTRA_COLUMNS = (
+    "votes",
+    "cdr_vertical",
+    "cdr_area",
+    "cupping",
+    "flags",
+    "outlines",
+    "disease_probability",
+    "decided_by",
+)
 GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
@@ -50,9 +63,14 @@ class Answer:
     threshold: float | None = None  # on `p_disease`; None where a vote or the highest of several scores decides
     decided_by: str | None = None  # reads on from the probability: "above the threshold of 41%", "by 4 of 5 votes"
     disc: Disc | None = None  # in pixels of `Photo.pixels`
+    user_columns: dict[str, str] = field(default_factory=dict)  # the input table's other cells, from `predict`
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Answer":
+        return cls(**value | {"flags": tuple(value["flags"]), "disc": value["disc"] and Disc(**value["disc"])})
 
 
 Reply = tuple[Answer, ImageFacts | None]
@@ -171,13 +189,17 @@ class Request:
     ticket: str = field(default_factory=lambda: uuid.uuid4().hex)  # the run may be another by the next request
 
     def answers(self, samples: Sequence[Sample], cluster: Cluster | None) -> Iterator[Reply]:
+        return self.answerer(len(samples), cluster)(samples)
+
+    def answerer(self, count: int, cluster: Cluster | None) -> Callable[[Sequence[Sample]], Iterator[Reply]]:
+        """A function that answers any part of `count` photographs, on the device that suits so many."""
         check_operating_point(self.specificity, self.prevalence)
-        few = len(samples) < GPU_FROM * (1 if cluster else cores())
+        few = count < GPU_FROM * (1 if cluster else cores())
         choice = "cpu" if self.device == "auto" and few else self.device
         if cluster:
             device = cluster.device(choice)
-            return cluster.in_parts(replace(self, device=device)._answer_part, samples, device)
-        return self._answers_of(replace(self, device=choice).predictor(), samples)
+            return partial(cluster.in_parts, replace(self, device=device)._answer_part, device=device)
+        return partial(self._answers_of, replace(self, device=choice).predictor())
 
     def predictor(self) -> Predictor:
         predictor = Predictor(
@@ -202,7 +224,7 @@ class Request:
 _kept_predictor = lru_cache(maxsize=1)(Request.predictor)  # a cluster's worker answers many parts of one request
 
 
-class Answers(list[Answer]):
+class Answers(list[Answer], Tabular):
     """A list of answers that knows the model's classes, even if no image got one."""
 
     def __init__(self, answers: Iterable[Answer], classes: Sequence[str]) -> None:
@@ -211,24 +233,40 @@ class Answers(list[Answer]):
 
     def table(self) -> Iterator[list[object]]:
         """The header, then a row per answer."""
-        yield ["image", "status", "prediction", *(f"p_{c}" for c in self.classes), *EXTRA_COLUMNS]
-        for a in self:
-            probabilities = [round(a.probabilities[c], 6) if a.probabilities else None for c in self.classes]
-            votes = a.votes and f"{list(a.votes.values()).count(str(a.prediction))} of {len(a.votes)}"
-            ratios = [None if ratio is None else round(ratio, 3) for ratio in (a.cdr_vertical, a.cdr_area)]
-            yield [
-                a.image,
-                a.status,
-                a.prediction,
-                *probabilities,
-                votes or None,
-                *ratios,
-                a.cupping,
-                " | ".join(a.flags),
-                a.outlines,
-                None if a.p_disease is None else round(a.p_disease, 6),
-                a.decided_by,
-            ]
+        yield [*columns_of(self.classes), *(self[0].user_columns if self else ())]
+        yield from (_row_of(answer, self.classes) for answer in self)
+
+
+class AnswerStream(ResultStream[Answer]):
+    def __init__(self, answers: Iterable[Answer], classes: Sequence[str], user_columns: Sequence[str]) -> None:
+        super().__init__(answers, [*columns_of(classes), *user_columns], partial(_row_of, classes=classes))
+        self.classes = classes
+
+
+def columns_of(classes: Sequence[str]) -> list[str]:
+    return ["image", "status", "prediction", *(f"p_{name}" for name in classes), *EXTRA_COLUMNS]
+
+
+def _row_of(answer: Answer, classes: Sequence[str]) -> list[object]:
+    def rounded(value: float | None, digits: int) -> float | None:
+        return None if value is None else round(value, digits)
+
+    votes = list(answer.votes.values())
+    return [
+        answer.image,
+        answer.status,
+        answer.prediction,
+        *(rounded(answer.probabilities.get(name), 6) for name in classes),
+        f"{votes.count(str(answer.prediction))} of {len(votes)}" if votes else None,
+        rounded(answer.cdr_vertical, 3),
+        rounded(answer.cdr_area, 3),
+        answer.cupping,
+        " | ".join(answer.flags),
+        answer.outlines,
+        rounded(answer.p_disease, 6),
+        answer.decided_by,
+        *answer.user_columns.values(),
+    ]
 
 
 def predict(
@@ -245,8 +283,50 @@ def predict(
 
     Where a table names masks, they are the outlines, unless `ignore_masks`.
     """
-    samples = load_inputs(inputs)
-    classes = open_run(run).classes
-    with connect(cluster) as joined:
-        pairs = Request(run, specificity, prevalence, device, use_masks=not ignore_masks).answers(samples, joined)
-        return Answers((answer for answer, _ in track(pairs, "predicting", len(samples))), classes)
+    answers = predict_each(
+        inputs,
+        run,
+        specificity=specificity,
+        prevalence=prevalence,
+        device=device,
+        cluster=cluster,
+        ignore_masks=ignore_masks,
+    )
+    return Answers(answers, answers.classes)
+
+
+def predict_each(
+    inputs: Paths,
+    run: Path | str | None = None,
+    *,
+    specificity: float | None = None,
+    prevalence: float | None = None,
+    device: str = "auto",
+    cluster: str | None = None,
+    ignore_masks: bool = False,
+) -> AnswerStream:
+    """As `predict`, but an iterator that gives each answer when it is ready, and keeps none."""
+    check_operating_point(specificity, prevalence)
+    samples, opened = load_inputs(inputs), open_run(run)
+    user_columns = UserColumns(samples, columns_of(opened.classes))
+    request = Request(run, specificity, prevalence, device, use_masks=not ignore_masks)
+
+    def answers() -> Iterator[Answer]:
+        with connect(cluster) as joined:
+            reply_to = request.answerer(len(samples), joined)
+            batch = Batch(
+                lambda part: (answer for answer, _ in reply_to(part)),
+                Answer,
+                _files_of(opened),
+                options=(replace(request, ticket=""), cluster),
+            )
+            for answer, sample in zip(track(batch.results(samples), "predicting", len(samples)), samples, strict=True):
+                yield replace(answer, user_columns=user_columns.of(sample))
+
+    return AnswerStream(answers(), opened.classes, user_columns.names)
+
+
+def _files_of(run: Run) -> list[Path]:
+    """All that the run's answers depend on. The record pins the pretrained weights."""
+    own = [run.folder / name for name in (RECORD_FILE, FUSION_FILE, *run.model_files(run.record.members))]
+    return [*own, *weight_files(run.framing.anatomy or DEFAULT_FOLDER)]

@@ -52,11 +52,11 @@ def test_nasal_is_on_the_right_in_a_right_eye_and_empty_without_a_side():
     assert unknown.rim_inferior == right.rim_inferior
 
 
-def test_isnt_rule_holds_for_a_wide_cup_that_lies_up_and_temporal():
-    cup = np.hypot((X + 5) / 60, (Y + 4) / 35) < 1
-    assert measured(cup, "right")[0].isnt_holds == 1
-    assert measured(cup, "left")[0].isnt_holds == 0
-    assert measured(cup[::-1], "right")[0].isnt_holds == 0
+def test_isnt_rule_fails_where_a_pole_is_thinner_than_the_temporal_rim():
+    notched = np.hypot(X - 10, Y - 5) < 50  # rims of about 45 px below, 55 above, 40 on the right and 60 on the left
+    assert measured(notched, "left")[0].isnt_holds == measured(notched[::-1], "left")[0].isnt_holds == 1
+    assert measured(notched, "right")[0].isnt_holds == 0
+    assert measured(np.hypot(X - 10, Y - 20) < 50, "left")[0].isnt_holds == 0
 
 
 def test_eye_without_a_cup_is_all_rim():

@@ -34,7 +34,7 @@ def test_published_limits(ratio, stage):
 
 
 def test_cupping_follows_the_vertical_ratio_as_it_is_shown():
-    assert [cupping_of(ratio) for ratio in (0.394, 0.396, 0.604, 0.606)] == ["small", "moderate", "moderate", "large"]
+    assert [cupping_of(ratio) for ratio in (0.394, 0.396, 0.694, 0.696)] == ["small", "moderate", "moderate", "large"]
 
 
 @pytest.mark.parametrize("ratio", [float("nan"), -0.1, 1.2])

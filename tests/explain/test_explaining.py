@@ -56,7 +56,8 @@ main()
     done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
     assert done.returncode == 7
     assert re.match(
-        r".*eye.png: \w+.*, probability .*%\n  CDR +vertical 0\.\d\d.*\n  votes +alexnet glaucoma", done.stdout
+        r".*eye.png: \w+.*\n  why +probability of glaucoma .*%\n  CDR +vertical 0\.\d\d.*\n  votes .*alexnet",
+        done.stdout,
     )
 
 
@@ -95,6 +96,13 @@ def test_no_diagnosis_is_a_result_and_writes_nothing(gfuse, planted_run, tmp_pat
     result = gfuse("explain", tmp_path / "flat.png", "--run", planted_run, "--out", tmp_path / "out")
     assert result.stdout.endswith("flat.png: no diagnosis: not a fundus photograph\n")
     assert not (tmp_path / "out").exists()
+
+
+def test_explain_gives_the_answer_of_predict_under_the_same_options(gfuse, planted_run, patched, tmp_path):
+    options = (patched, "--run", planted_run, "--specificity", 0.8, "--prevalence", 0.02, "--json")
+    [predicted] = json.loads(gfuse("predict", *options).stdout)
+    [explained] = json.loads(gfuse("explain", *options, "--top", 0, "--out", tmp_path / "out").stdout)["images"]
+    assert explained == predicted | {"files": {}}
 
 
 def test_an_unknown_member_is_wrong_usage(gfuse, planted_run, patched):
