@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.inference.prediction import Predictor as Predictor
     from glaucoma_fusion.inference.prediction import predict as predict
     from glaucoma_fusion.inference.prediction import predict_each as predict_each
+    from glaucoma_fusion.referral.triaging import triage as triage
     from glaucoma_fusion.report.html_report import write_report as write_report
     from glaucoma_fusion.runs.sharing import share as share
     from glaucoma_fusion.study.running import estimate_study as estimate_study
@@ -65,6 +66,7 @@ _MODULES = {
     "share": "runs.sharing",
     "train": "training.train_run",
     "train_anatomy": "builders.anatomy_training",
+    "triage": "referral.triaging",
     "write_phantoms": "data.phantom",
     "write_report": "report.html_report",
 }

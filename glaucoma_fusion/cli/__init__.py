@@ -15,6 +15,7 @@ COMMANDS = (
     "evaluate",
     "compare",
     "predict",
+    "triage",
     "explain",
     "measure",
     "report",

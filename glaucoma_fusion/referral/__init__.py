@@ -1,0 +1,1 @@
+"""`gfuse triage`: from photographs to a list of patients, the most urgent first."""
