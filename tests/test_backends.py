@@ -20,6 +20,7 @@ from glaucoma_fusion.networks.weights import resolve
 from glaucoma_fusion.recipes.schedule import Schedule
 from glaucoma_fusion.recipes.trainer import Batch, Trainer
 from glaucoma_fusion.system.backend import keras
+from glaucoma_fusion.system.devices import choose_device
 
 TUNED = Settings(models=("squeezenet",), folds=2, epochs=1, learning_rate=1e-4)
 ON_JAX = """
@@ -147,3 +148,10 @@ def test_a_lone_row_is_doubled_and_learned_from_as_it_is():
     trainer.step(Batch(np.ones((1, 1), np.float32), np.eye(2, dtype=np.float32)[:1], np.ones(1, np.float32)))
     assert trainer.probabilities(np.arange(1)) == pytest.approx(softmax(np.array([[0.5, -0.5]])), abs=1e-5)
     assert sizes == [2, 2]
+
+
+def test_a_gpu_that_keras_cannot_use_is_mentioned(monkeypatch, capsys):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr("glaucoma_fusion.system.backend.gpus", list)
+    assert choose_device("auto") == "cpu"
+    assert "Keras sees no GPU" in capsys.readouterr().err

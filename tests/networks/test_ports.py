@@ -1,7 +1,9 @@
+import hashlib
 import math
 
 import numpy as np
 import pytest
+from safetensors.numpy import save
 
 from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.errors import GfuseError
@@ -10,7 +12,7 @@ from glaucoma_fusion.networks.onnx_export import to_onnx
 from glaucoma_fusion.networks.porting import assign, tensors_of
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.trunk import build_stages
-from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
+from glaucoma_fusion.networks.weights import WeightsUnavailable, read_tensors, resolve
 from glaucoma_fusion.system.backend import keras, pad_single_batch
 from glaucoma_fusion.system.onnx_runtime import Graph
 
@@ -73,3 +75,40 @@ def test_weights_that_do_not_fit_are_refused_by_name(damage, message):
     damage(tensors)
     with pytest.raises(GfuseError, match=message):
         assign(model.layers, tensors, "the file")
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        keras.layers.ReLU(max_value=6),
+        keras.layers.ReLU(negative_slope=0.1),
+        keras.layers.Concatenate(axis=1),
+        keras.layers.BatchNormalization(scale=False),
+        keras.layers.MaxPooling2D(2, data_format="channels_first"),
+        keras.layers.PReLU(),
+    ],
+    ids=lambda layer: type(layer).__name__,
+)
+def test_what_the_translation_would_ignore_is_refused(layer):
+    image = keras.Input((4, 4, 3))
+    model = keras.Model(image, layer([image, image] if isinstance(layer, keras.layers.Concatenate) else image))
+    with pytest.raises(NotImplementedError, match="no translation"):
+        to_onnx(model)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_damaged_download_is_refused_in_both_layouts_of_the_hubs_cache(tmp_path, shared):
+    data = save({"kernel": np.ones(4, np.float32)})
+    blob = tmp_path / "models--x" / "blobs" / hashlib.sha256(data).hexdigest()
+    stored = tmp_path / "blobs" / "ab" / ("ab" * 32) if shared else blob
+    link = tmp_path / "models--x" / "snapshots" / "main" / "model.safetensors"
+    for path in (blob, stored, link):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if shared:
+        blob.symlink_to(stored)
+    link.symlink_to(f"../../blobs/{blob.name}")
+    stored.write_bytes(data)
+    assert read_tensors(link)["kernel"].sum() == 4
+    stored.write_bytes(data[:-1] + b"\0")
+    with pytest.raises(GfuseError, match=f"{stored.name} is damaged"):
+        read_tensors(link)
