@@ -11,7 +11,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from glaucoma_fusion.networks.activations import TRISH_LIMIT, TRISH_SHIFT
-from glaucoma_fusion.networks.dinov2 import HEADS, WIDTH
+from glaucoma_fusion.networks.dinov2 import HEAD_WIDTH
 from glaucoma_fusion.system.backend import keras
 
 OPSET, IR_VERSION = 20, 9
@@ -164,6 +164,26 @@ def _matmul_int8(w: _Writer, x: str, kernel: np.ndarray) -> str:
     return w.node("DynamicQuantizeMatMul", x, levels, w.constant(scales), domain=RUNTIME_DOMAIN)
 
 
+def _along_channels(translate: Callable[..., str]) -> Callable[..., str]:
+    """For operators that work on the last axis. ONNX Runtime cancels the transposes between two of them."""
+
+    def transposed(w: _Writer, layer: Any, x: str) -> str:
+        if layer.output.ndim != 4:
+            return translate(w, layer, x)
+        x = translate(w, layer, w.node("Transpose", x, perm=TO_CHANNELS_LAST))
+        return w.node("Transpose", x, perm=TO_CHANNELS_FIRST)
+
+    return transposed
+
+
+def _layer_norm(w: _Writer, layer: Any, x: str) -> str:
+    return w.node("LayerNormalization", x, *w.weights(layer.gamma, layer.beta), epsilon=layer.epsilon)
+
+
+def _layer_scale(w: _Writer, layer: Any, x: str) -> str:
+    return w.node("Mul", x, *w.weights(layer.factors))
+
+
 def _batch_norm(w: _Writer, layer: Any, x: str) -> str:
     weights = w.weights(layer.gamma, layer.beta, layer.moving_mean, layer.moving_variance)
     return w.node("BatchNormalization", x, *weights, epsilon=layer.epsilon)
@@ -240,7 +260,7 @@ def _standardise(w: _Writer, layer: Any, x: str) -> str:
 
 
 def _tokens(w: _Writer, layer: Any, x: str) -> str:
-    x = w.node("Transpose", w.node("Reshape", x, w.integers(-1, WIDTH, layer.count)), perm=(0, 2, 1))
+    x = w.node("Transpose", w.node("Reshape", x, w.integers(-1, layer.width, layer.count)), perm=(0, 2, 1))
     offsets = layer.positions.numpy().copy()
     offsets[:, :1] += layer.first.numpy()
     return w.node("Add", w.node("Pad", x, w.integers(0, 1, 0, 0, 0, 0)), w.constant(offsets))
@@ -267,9 +287,11 @@ def _pooled_outputs(w: _Writer, layer: Any, masks: str, evidence: str, maps: str
 
 def _attend(w: _Writer, layer: Any, query: str, key: str, value: str) -> str:
     def by_head(x: str, order: tuple[int, ...]) -> str:
-        return w.node("Transpose", w.node("Reshape", x, w.integers(0, 0, HEADS, -1)), perm=order)
+        return w.node(
+            "Transpose", w.node("Reshape", x, w.integers(0, 0, layer.output.shape[2] // HEAD_WIDTH, -1)), perm=order
+        )
 
-    query = w.node("Mul", by_head(query, (0, 2, 1, 3)), w.constant((WIDTH // HEADS) ** -0.5))
+    query = w.node("Mul", by_head(query, (0, 2, 1, 3)), w.constant(HEAD_WIDTH**-0.5))
     weights = w.node("Softmax", w.node("MatMul", query, by_head(key, (0, 2, 3, 1))))
     mixed = w.node("Transpose", w.node("MatMul", weights, by_head(value, (0, 2, 1, 3))), perm=(0, 2, 1, 3))
     return w.node("Reshape", mixed, w.integers(0, 0, -1))
@@ -281,10 +303,11 @@ LAYERS: dict[str, Callable[..., str]] = {
     "Attend": _attend,
     "AveragePooling2D": _pool("AveragePool"),
     "BatchNormalization": _batch_norm,
+    "BlockScale": _along_channels(_layer_scale),
     "Concatenate": lambda w, layer, *xs: w.node("Concat", *xs, axis=1),
     "Conv2D": _conv,
     "Cropping2D": _crop,
-    "Dense": _dense,
+    "Dense": _along_channels(_dense),
     "DepthwiseConv2D": _conv,
     "DepthToSpace": _depth_to_space,
     "Dropout": lambda w, layer, x: x,
@@ -292,10 +315,8 @@ LAYERS: dict[str, Callable[..., str]] = {
     "Flatten": _flatten,
     "Functional": lambda w, model, x: _layers(w, model, x)[0],
     "GlobalAveragePooling2D": _global_average,
-    "LayerNormalization": lambda w, layer, x: w.node(
-        "LayerNormalization", x, *w.weights(layer.gamma, layer.beta), epsilon=layer.epsilon
-    ),
-    "LayerScale": lambda w, layer, x: w.node("Mul", x, *w.weights(layer.factors)),
+    "LayerNormalization": _along_channels(_layer_norm),
+    "LayerScale": _along_channels(_layer_scale),
     "LeakyReLU": lambda w, layer, x: w.node("LeakyRelu", x, alpha=float(layer.negative_slope)),
     "Logish": lambda w, layer, x: w.node("Mul", x, _log_gate(w, x)),
     "MaxPooling2D": _pool("MaxPool"),

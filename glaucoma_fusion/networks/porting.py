@@ -14,6 +14,7 @@ SUFFIXES = {
     "kernel": "weight",
     "gamma": "weight",
     "beta": "bias",
+    "block_scale": "gamma",
     "moving_mean": "running_mean",
     "moving_variance": "running_var",
 }
@@ -25,7 +26,7 @@ def _variables(layers: Iterable[keras.Layer]) -> Iterator[tuple[str, keras.Varia
     for layer in layers:
         for variable in layer.weights:
             axes = KERNEL_AXES[variable.ndim] if variable.name == "kernel" else tuple(range(variable.ndim))
-            axes = DEPTHWISE_AXES if isinstance(layer, keras.layers.DepthwiseConv2D) else axes
+            axes = DEPTHWISE_AXES if isinstance(layer, keras.layers.DepthwiseConv2D) and variable.ndim == 4 else axes
             yield f"{layer.name}.{SUFFIXES.get(variable.name, variable.name)}", variable, axes
 
 
