@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.study.running import estimate_study as estimate_study
     from glaucoma_fusion.study.running import run_study as run_study
     from glaucoma_fusion.system.cache import clear_cache as clear_cache
+    from glaucoma_fusion.training.feature_export import features as features
     from glaucoma_fusion.training.train_run import estimate_paper as estimate_paper
     from glaucoma_fusion.training.train_run import train as train
 
@@ -54,6 +55,7 @@ _MODULES = {
     "evaluate": "evaluation.evaluating",
     "explain_images": "explain.explaining",
     "export": "inference.exporting",
+    "features": "training.feature_export",
     "fuse": "fusion.fusing",
     "get_data": "data.download",
     "list_models": "ensemble.catalogue",

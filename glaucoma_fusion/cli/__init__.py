@@ -22,6 +22,7 @@ COMMANDS = (
     "data",
     "study",
     "models",
+    "features",
     "export",
     "anatomy",
     "distil",

@@ -16,13 +16,40 @@ from glaucoma_fusion.cli.options import (
 )
 from glaucoma_fusion.ensemble.registry import ENTRIES
 from glaucoma_fusion.ensemble.settings import Settings
+from glaucoma_fusion.networks.scaling import SCALINGS
 
 
-def _weights(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def _by_name(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
     pairs = [value.partition("=")[::2] for value in values]
     if not all(name and choice for name, choice in pairs):
-        raise click.BadParameter("expected NAME=FILE or NAME=none")
+        raise click.BadParameter(f"expected {param.metavar}")
+    if len(dict(pairs)) < len(set(pairs)):
+        raise click.BadParameter("a name is given twice")
     return dict(pairs)
+
+
+def _named_option(flag: str, metavar: str, text: str) -> Any:
+    return click.option(flag, multiple=True, callback=_by_name, metavar=metavar, help=text)
+
+
+def network_file_options(command: Any) -> Any:
+    """The options that bring the user's own networks."""
+    scalings = f"{', '.join(SCALINGS)}, or R,G,B/R,G,B for mean and deviation"
+    for option in (
+        click.option(
+            "--anatomy",
+            type=click.Path(exists=True, file_okay=False),
+            metavar="DIR",
+            help="A folder from `gfuse anatomy train`, in place of the shipped anatomy model.",
+        ),
+        _named_option(
+            "--scaling", "NAME=HOW", f"Of a --backbone's input: {scalings}. [default: its file's, or imagenet]"
+        ),
+        _named_option("--backbone", "NAME=FILE.onnx", "A frozen feature extractor, as the new member NAME."),
+        _named_option("--weights", "NAME=FILE|none", "A safetensors file."),
+    ):
+        command = option(command)
+    return command
 
 
 def _folders(ctx: click.Context, param: click.Parameter, values: tuple[Path, ...]) -> tuple[str, ...] | None:
@@ -46,15 +73,10 @@ def settings_options(command: Any) -> Any:
 @click.option("--healthy", metavar="LABEL", help="The healthy label, if its name does not tell.")
 @click.option("--as-healthy", callback=comma_list, metavar="A,B", help="Count these labels as healthy.")
 @click.option("--models", callback=comma_list, metavar="A,B", help=f"Members, of: {', '.join(ENTRIES)}.")
-@click.option("--weights", multiple=True, callback=_weights, metavar="NAME=FILE|none", help="A safetensors file.")
+@network_file_options
+@_named_option("--features", "NAME=FILE", "Features by image, in CSV or NPZ, as the new member NAME.")
 @click.option(
     "--unlabelled", multiple=True, type=EXISTING, callback=_folders, metavar="FOLDER", help="More images for ssgan."
-)
-@click.option(
-    "--anatomy",
-    type=click.Path(exists=True, file_okay=False),
-    metavar="DIR",
-    help="A folder from `gfuse anatomy train`, in place of the shipped anatomy model.",
 )
 @settings_options
 @click.option("--estimate", is_flag=True, help="Train nothing; print the hours that the paper recipe would take.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -19,10 +20,24 @@ PRETRAINED_OPTIONS = {
     "tuned": ("recipe", "view", "weights", "cdr_weight", *DESCENT_OPTIONS),
     "paper": ("recipe", "view", "weights", *DESCENT_OPTIONS, "augmentation"),
 }
+FROZEN_OPTIONS = {**under_every_recipe("recipe", "view", "cdr_weight"), "paper": ("recipe", "view")}
 
 
 def register(*entries: MemberEntry) -> None:
     ENTRIES.update({entry.name: entry for entry in entries})
+
+
+def entries_with(backbones: Iterable[str], features: Iterable[str]) -> dict[str, MemberEntry]:
+    """The registered members, and those that `--backbone` and `--features` name."""
+    onnx, given = (
+        "glaucoma_fusion.members.onnx_backbone:OnnxBackbone",
+        "glaucoma_fusion.members.given_features:GivenFeatures",
+    )
+    return {
+        **ENTRIES,
+        **{name: MemberEntry(name, onnx, FROZEN_OPTIONS, default_under=RECIPES) for name in backbones},
+        **{name: MemberEntry(name, given, FROZEN_OPTIONS, one_view=True, default_under=RECIPES) for name in features},
+    }
 
 
 def member_class(entry: MemberEntry) -> type[Member]:
@@ -48,6 +63,7 @@ def _network(backbone: Backbone) -> MemberEntry:
         "glaucoma_fusion.members.pretrained:PretrainedNetwork",
         PRETRAINED_OPTIONS,
         backbone=backbone,
+        has_features=True,
         default_under=RECIPES if backbone.name in PUBLISHED_ENSEMBLE else (),
     )
 
@@ -59,6 +75,7 @@ register(
         "glaucoma_fusion.members.clinical:ClinicalMember",
         view="disc",
         reads_anatomy=True,
+        has_features=True,
         default_under=("quick", "tuned"),
     ),
     MemberEntry(
@@ -66,6 +83,7 @@ register(
         "glaucoma_fusion.members.fundus:FundusMember",
         view="nerve",
         reads_anatomy=True,
+        has_features=True,
         needs_fundus_network=True,
         default_under=("quick", "tuned"),
     ),

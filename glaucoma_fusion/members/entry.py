@@ -25,6 +25,8 @@ class MemberEntry:
     view: "View | None" = None  # None: as `--view` says
     reads_anatomy: bool = False  # it answers from the anatomy model's output, so it cannot learn labels cut from that
     needs_fundus_network: bool = False  # as the run's anatomy model
+    has_features: bool = False  # frozen ones, which `gfuse features` can write
+    one_view: bool = False  # it sees no picture, so it votes once under `--view both`
     default_under: tuple[str, ...] = ()  # the recipes under which it votes without being named
 
     def heeds(self, option: str, recipe: str) -> bool:

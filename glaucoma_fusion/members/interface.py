@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.members.entry import MemberEntry
 from glaucoma_fusion.networks.registry import Backbone
 from glaucoma_fusion.networks.weights import Tensors, Weights
@@ -40,6 +42,7 @@ class MemberContext:
     classes: int
     framing: Framing
     device: Device = "cpu"
+    run: Path | None = None  # the folder of a finished run; None in training
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,14 @@ class Member(ABC):
 
     def predict(self, cases: Sequence[Case]) -> MemberOutput:
         return MemberOutput(self.predict_proba(cases))
+
+    def prepare(self, samples: Sequence[Sample]) -> tuple[MemberEntry, list[str]]:
+        """Check the user's files before any image is read. Gives its entry as they leave it, and notes for the user."""
+        return self.spec.entry, []
+
+    def files(self) -> Mapping[Path, Path]:
+        """What it needs besides its tensors: by each file's place in a run, where it lies now."""
+        return {}
 
     def explainable(self) -> Explainable | None:
         return None

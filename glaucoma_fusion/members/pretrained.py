@@ -13,7 +13,7 @@ import numpy as np
 
 from glaucoma_fusion.members.entry import NetworkOptions
 from glaucoma_fusion.members.interface import Explainable, Export
-from glaucoma_fusion.members.linear import LinearHeadMember
+from glaucoma_fusion.members.linear import EmbeddingMember
 from glaucoma_fusion.members.network_maps import NetworkMaps
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.weights import Tensors, from_hub
@@ -25,7 +25,7 @@ from glaucoma_fusion.recipes.frozen_pass import FrozenPass
 from glaucoma_fusion.recipes.jobs import Fit, Job
 from glaucoma_fusion.recipes.quick import VARIANTS, QuickRecipe
 from glaucoma_fusion.recipes.schedule import Schedule
-from glaucoma_fusion.recipes.training_data import Targets, TrainingData
+from glaucoma_fusion.recipes.training_data import TrainingData
 from glaucoma_fusion.system.devices import mixed_precision
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ AUGMENTATIONS_IN_WORDS = {
 }
 
 
-class PretrainedNetwork(LinearHeadMember):
+class PretrainedNetwork(EmbeddingMember):
     options: NetworkOptions
     _recipe: QuickRecipe | PaperRecipe | None = None
 
@@ -85,7 +85,7 @@ class PretrainedNetwork(LinearHeadMember):
     def recipe(self, data: TrainingData) -> QuickRecipe | PaperRecipe:
         if self.trains_every_layer:
             return self._paper_recipe(data)
-        arguments = self.network, data.pictures, self.spec.view, self._targets(data), f"{self.spec.name}, frozen pass"
+        arguments = self.network, data.pictures, self.spec.view, self.targets(data), f"{self.spec.name}, frozen pass"
         if self.options.recipe == "quick":
             return QuickRecipe(*arguments)
         from glaucoma_fusion.recipes.tuned import TunedRecipe
@@ -106,15 +106,8 @@ class PretrainedNetwork(LinearHeadMember):
 
         return PaperRecipe(self.trainer(data), data.targets, balanced=self.options.recipe != "paper")
 
-    def _targets(self, data: TrainingData) -> Targets:
-        """A network that sees the disc also learns its measured CDR."""
-        if self.spec.view != "disc":
-            return data.targets
-        measured = np.array([record.findings.measurements["cdr_vertical"] for record in data.pictures.records], float)
-        return replace(data.targets, measured=measured, cdr_weight=self.options.cdr_weight)
-
     def _on_device(self) -> AbstractContextManager[object]:
-        """UnlabelledImages it, Keras steps on any GPU that it sees, wherever the weights were made."""
+        """Without it, Keras steps on any GPU that it sees, wherever the weights were made."""
         if not self.spec.entry.heeds("epochs", self.options.recipe):
             return nullcontext()  # spares the import of Keras
         from glaucoma_fusion.system.backend import keras
@@ -170,12 +163,7 @@ class PretrainedNetwork(LinearHeadMember):
         head = (
             "an L2-regularised linear head was fitted on the standardised, average-pooled maps of its last three stages"
         )
-        if data.targets.cdr is not None:
-            head += ", to the area CDR"
-        else:
-            head += ", with classes weighted equally within each source"
-            if self.options.cdr_weight and self.spec.view == "disc":
-                head += f", plus a ridge regression on the measured CDR (weight {self.options.cdr_weight:g})"
+        head += self.head_in_words(data)
         each = f"each pretrained network that saw {'the disc' if self.spec.view == 'disc' else 'the whole field'}"
         if self.options.recipe == "quick":
             return f"{each.capitalize()} was frozen, and {head}."

@@ -57,6 +57,10 @@ class FeatureExtractor:
             code_version("networks"), backbone, self.weights.revision, self.published_head, digest.hexdigest()
         )
 
+    @property
+    def batch_size(self) -> int:
+        return BATCH_SIZE[self.device]
+
     def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """float32 from 0 to 255; the model scales them itself."""
         return np.array([resize(crop, self.backbone.size) for crop in crops], np.float32)
@@ -110,7 +114,7 @@ class FeatureExtractor:
 
     def forward(self, crops: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pooled features, and the activations at the cut. Safe to call from several threads."""
-        step = BATCH_SIZE[self.device]
+        step = self.batch_size
         chunks = [crops[start : start + step] for start in range(0, len(crops), step)]
         parts = in_threads(self._run, chunks) if len(chunks) > 1 else map(self._run, chunks)
         features, cuts = zip(*(outputs[:2] for outputs in parts), strict=True)

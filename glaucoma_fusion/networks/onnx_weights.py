@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,9 @@ if TYPE_CHECKING:
     from glaucoma_fusion.system.backend import keras
 
 
-def with_shuffled_kernels(graph: bytes, rng: np.random.Generator) -> bytes:
+def with_shuffled_kernels(graph: bytes | Path, rng: np.random.Generator) -> bytes:
     """The same graph with the entries of every kernel in random order."""
-    model = onnx.load_from_string(graph)
+    model = onnx.load(graph, "protobuf") if isinstance(graph, Path) else onnx.load_from_string(graph)
     for constant in model.graph.initializer:
         if sum(side > 1 for side in constant.dims) > 1:
             constant.CopyFrom(numpy_helper.from_array(rng.permuted(numpy_helper.to_array(constant)), constant.name))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE, FeatureExtractor
+from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
+from glaucoma_fusion.networks.onnx_extractor import OnnxExtractor
 from glaucoma_fusion.preprocessing.augmentation import change_camera, near_move
 from glaucoma_fusion.preprocessing.training_images import TrainingImages
 from glaucoma_fusion.preprocessing.views import View
@@ -18,14 +19,14 @@ FLOAT16_MAX = 65504
 class FrozenPass:
     """Variant 0 of a crop is the plain one. The others are augmented, each always in the same way."""
 
-    def __init__(self, network: FeatureExtractor, pictures: TrainingImages, view: View) -> None:
+    def __init__(self, network: FeatureExtractor | OnnxExtractor, pictures: TrainingImages, view: View) -> None:
         self._network, self._pictures, self._view = network, pictures, view
         self._cache = Cache()
 
     def features(self, rows: np.ndarray, variants: int, with_cuts: bool, title: str) -> np.ndarray:
         """(variants, all rows, features), filled for `rows`. `with_cuts` caches the cuts in the same pass."""
         wanted = [(int(row), variant) for row in rows for variant in range(variants)]
-        step = BATCH_SIZE[self._network.device]
+        step = self._network.batch_size
         features = np.empty(0, np.float32)
         chunks = [wanted[start : start + step] for start in range(0, len(wanted), step)]
         computed = in_threads(lambda pairs: self._get("features", pairs, with_cuts), chunks)

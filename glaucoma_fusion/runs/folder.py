@@ -1,5 +1,6 @@
 """The one owner of a run folder: where its files lie, and its record. Opening one executes nothing."""
 
+import filecmp
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -38,16 +39,21 @@ class Run:
         return self.record.classes
 
     def member(self, name: str, device: Device = "cpu") -> Member:
-        context = MemberContext(len(self.classes), self.framing, device)
-        member = make_member(self.record.members[name], self.record.settings, context)
+        member = self._unloaded(name, device)
         member.load(read_tensors(member_folder(self.folder, name) / MODEL_FILE))
         return member
 
+    def _unloaded(self, name: str, device: Device = "cpu") -> Member:
+        context = MemberContext(len(self.classes), self.framing, device, self.folder)
+        return make_member(self.record.members[name], self.record.settings, context)
+
     def model_files(self, members: Iterable[str]) -> list[Path]:
         """All that these members need to predict, but for the record and the fusion; relative to the folder."""
-        models = [member_folder(self.folder, name) / MODEL_FILE for name in members]
+        models = []
+        for name in members:
+            models += [member_folder(self.folder, name) / MODEL_FILE, *self._unloaded(name).files().values()]
         own = weight_files(self.folder / ANATOMY_FOLDER) if self.record.anatomy.name == OWN else []
-        return [path.relative_to(self.folder) for path in (*models, *own)]
+        return [path.relative_to(self.folder) for path in dict.fromkeys((*models, *own))]
 
 
 def member_folder(folder: Path, name: str) -> Path:
@@ -82,6 +88,14 @@ def keep_anatomy(folder: Path, pin: AnatomyPin, source: Path) -> None:
     for path in weight_files(source) if pin.name == OWN else ():
         with replacing(folder / ANATOMY_FOLDER / path.name) as partial:
             shutil.copyfile(path, partial)
+
+
+def keep_files(folder: Path, members: Iterable[Member]) -> None:
+    """Copy into the run what its members need besides their tensors."""
+    for place, source in {place: source for member in members for place, source in member.files().items()}.items():
+        if not ((folder / place).is_file() and filecmp.cmp(source, folder / place, shallow=False)):
+            with replacing(folder / place) as partial:
+                shutil.copyfile(source, partial)
 
 
 def open_run(folder: Path | str | None = None) -> Run:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.anatomy.model_files import SEGMENTERS_PIN, AnatomyPin
-from glaucoma_fusion.ensemble.registry import ENTRIES
-from glaucoma_fusion.ensemble.settings import Settings
+from glaucoma_fusion.ensemble.settings import FILE_OPTIONS, Settings
 from glaucoma_fusion.members.interface import MemberSpec
 from glaucoma_fusion.networks.weights import Weights
 from glaucoma_fusion.preprocessing.views import VIEWS, Framing
@@ -59,11 +58,12 @@ class RunRecord:
         framing = Framing(**_with_tuples(value["framing"]), anatomy=None)
         if not 0.5 <= framing.scale <= 8:
             raise ValueError("its crop is out of range")
+        settings = Settings(**_with_tuples(value["settings"]))
         parsed: dict[str, Any] = {
-            "settings": Settings(**_with_tuples(value["settings"])),
+            "settings": settings,
             "framing": framing,
             "anatomy": AnatomyPin(**value["anatomy"]),
-            "members": {name: _spec(name, entry) for name, entry in value["members"].items()},
+            "members": {name: _spec(name, entry, settings) for name, entry in value["members"].items()},
             "data": DataSummary(**value["data"]),
         }
         return cls(**{key: each for key, each in _with_tuples(value).items() if key != "format_version"} | parsed)
@@ -71,9 +71,12 @@ class RunRecord:
 
 def without_paths(settings: Settings) -> Settings:
     """Files are known by digests elsewhere in the record. Their place is this machine's business."""
+    files: dict[str, Any] = {
+        option: {name: Path(file).name for name, file in getattr(settings, option).items()} for option in FILE_OPTIONS
+    }
     return replace(
         settings,
-        weights={name: Path(choice).name for name, choice in settings.weights.items()},
+        **files,
         unlabelled=settings.unlabelled and tuple(Path(folder).resolve().name for folder in settings.unlabelled),
         anatomy=settings.anatomy and Path(settings.anatomy).resolve().name,
     )
@@ -85,11 +88,11 @@ def spec_json(spec: MemberSpec) -> dict[str, Any]:
     return {**dict(zip(SPEC_KEYS, values, strict=True)), **spec.details}
 
 
-def _spec(name: str, value: Mapping[str, Any]) -> MemberSpec:
+def _spec(name: str, value: Mapping[str, Any], settings: Settings) -> MemberSpec:
     """Names and revisions become parts of paths, so they are checked."""
-    if not re.fullmatch(r"\w+", name) or value["view"] not in VIEWS:
+    if not re.fullmatch(r"\w[\w-]*", name) or value["view"] not in VIEWS:
         raise ValueError(f"no member can be called {name!r} and have the view {value['view']!r}")
-    entry = ENTRIES[value["kind"]]
+    entry = settings.available()[value["kind"]]
     if value["backbone"] != (entry.backbone and entry.backbone.name):
         raise ValueError(f"{name} cannot have the backbone {value['backbone']!r}")
     weights = Weights(**value["weights"]) if entry.backbone else None

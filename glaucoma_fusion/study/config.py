@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 from glaucoma_fusion.data.data_source import DataSource
-from glaucoma_fusion.ensemble.registry import ENTRIES
-from glaucoma_fusion.ensemble.settings import CHOICES, Settings
+from glaucoma_fusion.ensemble.registry import ENTRIES, entries_with
+from glaucoma_fusion.ensemble.settings import CHOICES, FILE_OPTIONS, Settings, check_own_members
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.metrics.titles import METRICS
 
@@ -18,8 +18,9 @@ COMPARED = ("accuracy", "sensitivity", "specificity", "precision", "f1", "false_
 TITLES = {"loss": "Loss", **{name: METRICS[name] for name in COMPARED}}
 LOWER_IS_BETTER = ("loss", "false_negative_rate")
 MODELS = "models"
+BY_MEMBER = (*FILE_OPTIONS, "scaling")  # tables whose keys are members
 # Cells are compared in pairs on the same rows, so whatever decides the rows, labels or folds cannot be an axis.
-SHARED = ("task", "classes", "healthy", "as_healthy", "folds", "split", "seed", "weights", "unlabelled", "anatomy")
+SHARED = ("task", "classes", "healthy", "as_healthy", "folds", "split", "seed", *BY_MEMBER, "unlabelled", "anatomy")
 FITTED_RULES = ("weighted", "stack")
 KEYS: dict[str, Any] = {
     "title": str,
@@ -65,8 +66,11 @@ def read_study(file: Path | str, overrides: Iterable[str] = (), data: Sequence[P
     settings = _fields("settings.", top.get("settings", {}), hints)
     axes = _fields("grid.", top.get("grid", {}), {key: tuple[hint, ...] for key, hint in _single(hints).items()})  # type: ignore[valid-type]
     _check_places(settings, axes)
-    _check_choices(settings, axes)
-    models = _models(axes.pop(MODELS, ()), top.get("ensembles", ()))
+    backbones, features = settings.get("backbone", {}), settings.get("features", {})
+    check_own_members(backbones, features, settings.get("scaling", {}))
+    members = entries_with(backbones, features)
+    _check_choices(settings, axes, members)
+    models = _models(axes.pop(MODELS, ()), top.get("ensembles", ()), members)
     for key in ("repeats", "scored_folds"):
         if not 1 <= top.get(key, 1) <= 1000:
             raise UsageError(f"{key} must be from 1 to 1,000, not {top[key]}")
@@ -100,7 +104,7 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
 
     for holder, key in (
         (table, "data"),
-        *((table.get("settings"), key) for key in ("weights", "unlabelled", "anatomy")),
+        *((table.get("settings"), key) for key in (*FILE_OPTIONS, "unlabelled", "anatomy")),
     ):
         if isinstance(holder, dict) and key in holder:
             holder[key] = anchored(holder[key])
@@ -174,8 +178,8 @@ def _check_places(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ...
             raise UsageError(f"grid.{key} is empty. Give it a value, or leave it out")
 
 
-def _check_choices(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ...]]) -> None:
-    allowed = {**CHOICES, "rule": tuple(rule for rule in CHOICES["rule"] if rule not in FITTED_RULES), MODELS: ENTRIES}
+def _check_choices(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ...]], members: Collection[str]) -> None:
+    allowed = {**CHOICES, "rule": tuple(rule for rule in CHOICES["rule"] if rule not in FITTED_RULES), MODELS: members}
     for key, choices in allowed.items():
         if key in settings:
             _check_among(f"settings.{key}", settings[key], choices)
@@ -185,12 +189,14 @@ def _check_choices(settings: Mapping[str, Any], axes: Mapping[str, tuple[Any, ..
         _check_among("settings.weights", name, [entry.name for entry in ENTRIES.values() if entry.backbone])
 
 
-def _models(singles: Sequence[str], ensembles: Sequence[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+def _models(
+    singles: Sequence[str], ensembles: Sequence[tuple[str, ...]], known: Collection[str]
+) -> dict[str, tuple[str, ...]]:
     for members in ensembles:
         if len(members) < 2:
             raise UsageError('ensembles takes lists of two members or more, such as [["resnet50", "clinical"]]')
         for name in members:
-            _check_among("ensembles", name, ENTRIES)
+            _check_among("ensembles", name, known)
     if not singles and not ensembles:
         raise UsageError('the study names no member. List them under [grid], as in models = ["resnet50"]')
     return {"+".join(members): members for members in (*((name,) for name in singles), *ensembles)}

@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
-from glaucoma_fusion.ensemble.registry import ENTRIES, heeds
+from glaucoma_fusion.ensemble.registry import entries_with, heeds
 from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.study.config import MODELS, Study, spelled
+from glaucoma_fusion.members.entry import MemberEntry
+from glaucoma_fusion.study.config import BY_MEMBER, MODELS, Study, spelled
 
 DEFAULTS = {each.name: each.default for each in fields(Settings)}
 
@@ -74,10 +75,14 @@ def lay_out(study: Study) -> Grid:
 
 def has_effect(key: str, member: str, chosen: Mapping[str, Any]) -> bool:
     """Whether the setting `key` changes what `member` learns, given the others."""
-    entry = ENTRIES[member]
+    entry = _entry(member, chosen)
     if key == "rule" or not chosen.get(entry.requires.get(key, ""), True):
         return False
     return heeds(key, entry, chosen.get("recipe", Settings.recipe))
+
+
+def _entry(member: str, chosen: Mapping[str, Any]) -> MemberEntry:
+    return entries_with(chosen.get("backbone", ()), chosen.get("features", ()))[member]
 
 
 def _cell(study: Study, point: Mapping[str, Any]) -> Cell:
@@ -97,7 +102,10 @@ def _part(study: Study, member: str, chosen: Mapping[str, Any]) -> CellMember:
         _settings(study, Training(member, tuple(choices.items())))  # checks a count that is never trained for
         # At a constant rate, a shorter training is the start of the longest. A rate that decays depends on the count.
         longest = max(study.axes["epochs"])
-        if ENTRIES[member].trains_every_layer(chosen.get("recipe", Settings.recipe)) and choices["epochs"] < longest:
+        if (
+            _entry(member, chosen).trains_every_layer(chosen.get("recipe", Settings.recipe))
+            and choices["epochs"] < longest
+        ):
             early, choices["epochs"] = choices["epochs"], longest
     return CellMember(Training(member, tuple(choices.items())), early)
 
@@ -110,7 +118,8 @@ def _settings(study: Study, training: Training) -> Settings:
         for key, value in chosen.items()
         if key in ("recipe", "view") or has_effect(key, training.member, chosen)
     }
-    kept["weights"] = {name: choice for name, choice in chosen.get("weights", {}).items() if name == training.member}
+    for key in BY_MEMBER:
+        kept[key] = {name: choice for name, choice in chosen.get(key, {}).items() if name == training.member}
     try:
         return Settings(models=(training.member,), **kept)
     except UsageError as error:

@@ -12,7 +12,7 @@ from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.members.interface import MemberSpec
 from glaucoma_fusion.recipes.jobs import Job
 from glaucoma_fusion.runs.record import RunRecord, spec_json
-from glaucoma_fusion.study.config import SHARED, Study
+from glaucoma_fusion.study.config import BY_MEMBER, SHARED, Study
 from glaucoma_fusion.study.grid import DEFAULTS, Grid, Training, has_effect
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.cluster import Cluster
@@ -22,7 +22,7 @@ from glaucoma_fusion.training.planning.description import describe
 from glaucoma_fusion.training.planning.plan import Plan, make_plan
 
 # The spec, its schedule and digests stand for these, so that naming a default or moving a file changes no folder.
-RESOLVED = ("models", "weights", "view", "unlabelled", "anatomy", "epochs", "batch_size", "learning_rate")
+RESOLVED = ("models", *BY_MEMBER, "view", "unlabelled", "anatomy", "epochs", "batch_size", "learning_rate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def _common(members: Sequence[Settings], repeat: int) -> Settings:
     shared |= {
         "seed": first.seed + repeat,
         "models": tuple(dict.fromkeys(name for each in members for name in each.models or ())),
-        "weights": {name: choice for each in members for name, choice in each.weights.items()},
+        **{key: {name: choice for each in members for name, choice in getattr(each, key).items()} for key in BY_MEMBER},
         "unlabelled": next((each.unlabelled for each in members if each.unlabelled), None),
     }
     return Settings(**shared)

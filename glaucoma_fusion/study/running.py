@@ -6,8 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from glaucoma_fusion.ensemble.settings import FILE_OPTIONS
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.study.config import Study, read_study
+from glaucoma_fusion.study.config import BY_MEMBER, Study, read_study
 from glaucoma_fusion.study.cost import cost_text, count_cost
 from glaucoma_fusion.study.csv_files import repeats_csv, summary_csv, tests_csv
 from glaucoma_fusion.study.grid import lay_out
@@ -113,8 +114,8 @@ def _train(work: StudyPlan, pending: Sequence[PlannedJob], cluster: Cluster | No
 def _identity(study: Study, work: StudyPlan | None = None) -> dict[str, Any]:
     """What study.json holds. A file is known by its name here, and by its contents in each training's key."""
     settings: dict[str, Any] = json.loads(json.dumps(study.settings))
-    if "weights" in settings:
-        settings["weights"] = {name: Path(choice).name for name, choice in settings["weights"].items()}
+    for key in settings.keys() & FILE_OPTIONS:
+        settings[key] = {name: Path(choice).name for name, choice in settings[key].items()}
     if "unlabelled" in settings:
         settings["unlabelled"] = [Path(folder).resolve().name for folder in settings["unlabelled"]]
     if "anatomy" in settings:
@@ -129,7 +130,7 @@ def _check_same_study(out: Path, now: Mapping[str, Any]) -> None:
         return
     was = read_json(out / MARKER)
     try:
-        fixed = sorted((was["settings"].keys() | now["settings"].keys()) - {*was["axes"], *now["axes"], "weights"})
+        fixed = sorted((was["settings"].keys() | now["settings"].keys()) - {*was["axes"], *now["axes"], *BY_MEMBER})
         identities = [_comparable(each, fixed) for each in (was, now)]
     except (AttributeError, KeyError, TypeError) as error:
         raise GfuseError(f"{out / MARKER} is damaged, or is not gfuse's. Give --out a new folder.") from error

@@ -20,6 +20,7 @@ from glaucoma_fusion.runs.folder import (
     RECORD_FILE,
     is_run,
     keep_anatomy,
+    keep_files,
     member_folder,
     read_record,
     write_record,
@@ -71,7 +72,9 @@ def _train(data: Paths, out: Path, settings: Settings, device: str, cluster: Clu
             write_record(out, record)
         members = {spec.name: _collect(member_folder(out, spec.name), plan, spec) for spec in plan.specs}
         samples, statuses = plan.pictures.samples, plan.unusable()
-        metrics = write_results(out, members, rule=settings.rule, details=samples, statuses=statuses, cdr=_cdr(plan))
+        metrics = write_results(
+            out, members, rule=settings.rule, details=samples, statuses=statuses, cdr=_cdr(plan), discs=_discs(plan)
+        )
         write_record(out, replace(record, complete=True))
         write_report(out)
     for message in [*metrics["notes"], *(f"{name} was left out: {why}" for name, why in plan.left_out.items())]:
@@ -98,6 +101,13 @@ def _cdr(plan: Plan) -> dict[str, float]:
     return {s.image: cdr for s, record in pairs if (cdr := record.findings.measurements["cdr_vertical"]) is not None}
 
 
+def _discs(plan: Plan) -> dict[str, tuple[float, float, float]]:
+    """The centre and diameter of each disc, in pixels of `Photo.pixels`."""
+    pairs, scale = zip(plan.pictures.samples, plan.pictures.records, strict=True), plan.pictures.framing.scale
+    frames = {sample.image: frame for sample, record in pairs if (frame := record.findings.frames.get("disc"))}
+    return {image: (f.x + f.side / 2, f.y + f.side / 2, f.side / scale) for image, f in frames.items()}
+
+
 def _tasks(out: Path, plan: Plan) -> list[PlannedJob]:
     return [
         PlannedJob(member_folder(out, spec.name), plan, spec, job) for spec in plan.specs for job in plan.jobs(spec)
@@ -109,6 +119,7 @@ def _write_data_files(out: Path, plan: Plan) -> None:
     text = csv_text(("image", "label", "group", "fold"), ((s.image, s.label, group, fold) for s, group, fold in rows))
     assert plan.pictures.framing.anatomy
     keep_anatomy(out, plan.anatomy, plan.pictures.framing.anatomy)
+    keep_files(out, map(plan.member, plan.specs))
     write_text(out / "folds.csv", text)
     write_json(out / "audit.json", plan.audit.to_json())
     labelled = zip(plan.pictures.samples, (record.facts for record in plan.pictures.records), strict=True)

@@ -1,14 +1,17 @@
 """Who is in the ensemble: each member's kind, view and pretrained weights."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.vocabulary import is_healthy, is_other_disease, needs_whole_field
+from glaucoma_fusion.ensemble.registry import make_member
 from glaucoma_fusion.ensemble.settings import Settings
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.entry import MemberEntry
-from glaucoma_fusion.members.interface import MemberSpec
+from glaucoma_fusion.members.interface import MemberContext, MemberSpec
 from glaucoma_fusion.networks.weights import Weights, WeightsUnavailable, from_hub, resolve
-from glaucoma_fusion.preprocessing.views import View
+from glaucoma_fusion.preprocessing.views import Framing, View
 
 LEAST_DEFAULTS = 3  # networks
 VIEW_CHOICES: dict[str, tuple[View, ...]] = {"disc": ("disc",), "field": ("field",), "both": ("disc", "field")}
@@ -20,6 +23,18 @@ def choose_views(view: str, classes: Sequence[str]) -> tuple[View, ...]:
     if view == "auto" and needs_whole_field(classes):
         view = "field" if all(is_healthy(name) or is_other_disease(name) for name in classes) else "both"
     return VIEW_CHOICES["disc" if view == "auto" else view]
+
+
+def prepare_entries(settings: Settings, samples: Sequence[Sample]) -> tuple[list[MemberEntry], list[str]]:
+    """The chosen entries once each member has checked the user's files, and what the user must be told."""
+    entries, notes = [], []
+    for chosen in settings.entries():
+        member = make_member(MemberSpec(chosen.name, chosen, "disc"), settings, MemberContext(2, Framing()))
+        entry, said = member.prepare(samples)
+        entries.append(entry)
+        notes += said
+    unused = (name for name in (*settings.backbone, *settings.features) if name not in (settings.models or [name]))
+    return entries, notes + [f"{name} is not used, since --models does not name it." for name in unused]
 
 
 def find_weights(settings: Settings, earlier: Mapping[str, MemberSpec]) -> tuple[dict[str, Weights], dict[str, str]]:
@@ -49,6 +64,7 @@ def member_specs(
     entries: Sequence[MemberEntry], weights: Mapping[str, Weights], views: Sequence[View]
 ) -> list[MemberSpec]:
     """With both views, each network votes twice, and its whole-field member's name ends in `_field`."""
+    entries = [replace(each, view=each.view or views[-1]) if each.one_view else each for each in entries]
     following = [
         MemberSpec(entry.name if view == views[0] else f"{entry.name}_{view}", entry, view, weights.get(entry.name))
         for view in views

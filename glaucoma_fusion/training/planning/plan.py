@@ -28,7 +28,13 @@ from glaucoma_fusion.system.devices import Device, choose_device
 from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import counted, some
 from glaucoma_fusion.training.planning.anatomy_choice import AnatomyChoice, choose_anatomy, first_look
-from glaucoma_fusion.training.planning.member_specs import VIEWS_IN_WORDS, choose_views, find_weights, member_specs
+from glaucoma_fusion.training.planning.member_specs import (
+    VIEWS_IN_WORDS,
+    choose_views,
+    find_weights,
+    member_specs,
+    prepare_entries,
+)
 from glaucoma_fusion.training.planning.withholding import keeps_label
 
 LEAST_WITH_DISC = 0.5  # share of the images; below it, the automatic view is the whole picture
@@ -111,6 +117,8 @@ def make_plan(
         notes.append(f"Counted as {dataset.classes[0]}: {some(settings.as_healthy, 20)}.")
     # Too few images are told before any download, and missing weights before the long pass over the images.
     assign_folds(dataset, [sample.image for sample in dataset.samples], split, settings.folds, settings.seed)
+    prepared, said = prepare_entries(settings, dataset.samples)
+    notes += said
     weights, left_out = find_weights(settings, earlier)
 
     views = choose_views(settings.view, dataset.classes)
@@ -133,7 +141,7 @@ def make_plan(
     without_anatomy = labelled.measured or not (settings.models or "disc" in views)
     entries = [
         entry
-        for entry in settings.entries()
+        for entry in prepared
         if entry.name not in {*left_out, *anatomy.without} and not (entry.reads_anatomy and without_anatomy)
     ]
     if not entries:
