@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from glaucoma_fusion.ensemble.settings import Settings as Settings
     from glaucoma_fusion.errors import GfuseError as GfuseError
     from glaucoma_fusion.errors import UsageError as UsageError
+    from glaucoma_fusion.evaluation.anatomy_scores import score_anatomy as score_anatomy
     from glaucoma_fusion.evaluation.comparing import compare as compare
     from glaucoma_fusion.evaluation.evaluating import evaluate as evaluate
     from glaucoma_fusion.explain.explaining import explain_images as explain_images
@@ -65,6 +66,7 @@ _MODULES = {
     "predict": "inference.prediction",
     "predict_each": "inference.prediction",
     "run_study": "study.running",
+    "score_anatomy": "evaluation.anatomy_scores",
     "share": "runs.sharing",
     "train": "training.train_run",
     "train_anatomy": "builders.anatomy_training",

@@ -54,19 +54,27 @@ def train(data: tuple[Path, ...], out: Path, **options: Any) -> None:
 @data_argument
 @split_option
 @click.option("--weights", type=EXISTING, help="A folder from `gfuse anatomy train`, in place of the shipped weights.")
+@click.option("--out", type=FOLDER, help="Folder for the agreement with expert_cdr: a plot and the worst cases.")
 @source_options("data")
 @json_option
-def score(data: tuple[Path, ...], split: str | None, weights: Path | None, as_json: bool) -> None:
-    """Score the outlines against masks, and the CDR for steadiness and against diagnoses."""
-    from glaucoma_fusion.evaluation.anatomy_scores import score_anatomy
+def score(data: tuple[Path, ...], split: str | None, weights: Path | None, out: Path | None, as_json: bool) -> None:
+    """Score the outlines against masks, and the CDR against graders and diagnoses.
 
-    scores = asdict(score_anatomy(data, split=split, weights=weights))
+    The graders' vertical CDRs are the column expert_cdr. Photographs that the weights learned from are kept out.
+    """
+    from glaucoma_fusion.evaluation.anatomy_scores import score_anatomy
+    from glaucoma_fusion.system.wording import counted
+
+    scores = asdict(score_anatomy(data, split=split, weights=weights, out=out))
     if as_json:
         print_json(scores)
-        return
-    for name, value in scores.items():
-        for part, figure in value.items() if isinstance(value, dict) else [(None, value)]:
-            click.echo(f"{name if part is None else f'{name} {part!r}':<36}{_cell(figure)}")
+    else:
+        for name, value in scores.items():
+            for part, figure in value.items() if isinstance(value, dict) else [(None, value)]:
+                if name != "unreadable":  # told on standard error already
+                    click.echo(f"{name if part is None else f'{name} {part!r}':<35} {_cell(figure)}")
+    if scores["unreadable"]:
+        raise click.ClickException(f"{counted(len(scores['unreadable']), 'file')} could not be read.")
 
 
 @command.command()

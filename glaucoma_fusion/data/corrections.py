@@ -56,7 +56,7 @@ def is_corrections_file(source: DataSource) -> bool:
 
 def corrections_of(sources: Iterable[DataSource]) -> Corrections:
     """All that the sources name or are. Where two files correct one photograph, the later holds."""
-    paths = (path for each in sources for path in (is_corrections_file(each) and each.path, each.corrections) if path)
+    paths = (path for each in sources for path in (is_corrections_file(each) and each.file, each.corrections) if path)
     files = [read_corrections(Path(path)) for path in dict.fromkeys(paths)]
     outlines = {each.sha256: each for file in files for each in file.outlines}
     return Corrections(tuple(outlines.values()), tuple(each for file in files for each in file.decisions))

@@ -14,6 +14,7 @@ from PIL.PpmImagePlugin import PpmImageFile
 
 from glaucoma_fusion.data.deep_images import decode_deep, to_8_bits
 from glaucoma_fusion.data.dicom_header import read_dicom_header
+from glaucoma_fusion.data.in_memory import PictureInMemory
 from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.errors import UnreadableImage
 
@@ -69,6 +70,8 @@ def read_photo(path: Path | str, longest: int | None = WORKING_SIDE) -> Photo:
 
 
 def read_file(path: Path | str) -> bytes:
+    if isinstance(path, PictureInMemory):
+        return path.content
     try:
         if not Path(path).is_file():
             raise UnreadableImage(path, "not a file" if Path(path).exists() else "file not found")

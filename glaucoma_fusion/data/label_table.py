@@ -8,6 +8,7 @@ from pathlib import Path
 
 from glaucoma_fusion.data.data_source import ROLES, DataSource
 from glaucoma_fusion.data.files import Finder, image_name
+from glaucoma_fusion.data.in_memory import PictureInMemory, TableInMemory, picture_in_memory
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.tables import MISSING, NoHeader, Row, Table, read_table
 from glaucoma_fusion.data.values import age_of, dates_of, eye_of, known, patient_key, patient_of, sex_of, split_of
@@ -34,7 +35,7 @@ FALLBACKS = {
     **dict.fromkeys(("fundus od seg", "od mask", "disk mask"), "disc_mask"),
     **dict.fromkeys(("fundus oc seg", "oc mask"), "cup_mask"),
 }
-WRITTEN = ("label", "patient", "eye", "date", "age", "sex")
+WRITTEN = ("label", "patient", "eye", "date", "age", "sex", "split", "expert_cdr")
 ID_COLUMN = re.compile(r"(?i:pa[tcz]ient|subject|person|case|record|(?<![a-z])(id|no|nr)(?![a-z]))|I[Dd]$")
 MOST_CLASSES = 12  # in a column that is suggested as the label
 
@@ -120,7 +121,7 @@ def _column_notes(table: Table, source: DataSource) -> list[str]:
 
 
 def _cell(sample: Sample, column: str) -> str:
-    text = str(getattr(sample, column))
+    text = str(getattr(sample, column, dict(sample.written).get(column)))
     return patient_key(text) if column == "patient" else text.casefold()
 
 
@@ -138,7 +139,9 @@ def _sample(table: Table, row: Row, finders: list[Finder], dates: Mapping[str, s
     folder = finders[0].folder
     for column in ("image", "disc_mask", "cup_mask"):
         written = row[column]
-        if written if column == "image" else known(written):
+        if isinstance(table.path, TableInMemory) and written in table.path.pictures:
+            paths[column] = picture_in_memory(table.path.pictures[written], written)
+        elif written if column == "image" else known(written):
             if column == "image":
                 found = finders[0].find(written) or finders[0].search(written)
             else:
@@ -174,6 +177,8 @@ def _sample(table: Table, row: Row, finders: list[Finder], dates: Mapping[str, s
 
 def _name(folder: Path, path: Path) -> str:
     """Relative to the images' folder, unless the table gives an absolute path to somewhere else."""
+    if isinstance(path, PictureInMemory):
+        return path.name
     for base in (folder, folder.absolute()):
         if path.is_relative_to(base):
             return image_name(path.relative_to(base).as_posix())

@@ -12,6 +12,7 @@ from glaucoma_fusion.data.data_source import DataSource, as_sources
 from glaucoma_fusion.data.data_source import Paths as Paths
 from glaucoma_fusion.data.files import Listing, image_name, list_folder
 from glaucoma_fusion.data.identity import identify, join_spellings
+from glaucoma_fusion.data.in_memory import PictureInMemory, TableInMemory
 from glaucoma_fusion.data.label_table import read_inputs, read_labelled
 from glaucoma_fusion.data.manifests import owner_of_sheet, published_inputs, read_published, recognise
 from glaucoma_fusion.data.samples import Sample
@@ -22,6 +23,10 @@ from glaucoma_fusion.system.progress import note
 from glaucoma_fusion.system.wording import counted, some
 
 OWN_TABLES = ("labels.csv", "labels.xlsx")
+OWN_SPLIT_NOTE = (
+    "The data has its own split. By default all images are pooled and cross-validated; "
+    "with `--split published`, test is scored (val, if there is no test) and the rest is trained on."
+)
 
 T = TypeVar("T")
 Found = tuple[list[Sample], list[str]]  # samples, and notes on how they were read
@@ -48,10 +53,7 @@ def load_data(paths: Paths) -> tuple[list[Sample], list[str]]:
     samples, said = join_spellings(samples)
     notes += said
     if any(sample.split for sample in samples):
-        notes.append(
-            "The data has its own split. By default all images are pooled and cross-validated; "
-            "with `--split published`, test is scored (val, if there is no test) and the rest is trained on."
-        )
+        notes.append(OWN_SPLIT_NOTE)
     return samples, notes
 
 
@@ -109,10 +111,10 @@ def _read_each(sources: Sequence[DataSource], read: Callable[[DataSource], T]) -
 
 def _single_files(sources: Sequence[DataSource]) -> tuple[dict[DataSource, Sample], list[str]]:
     """Files that are given one by one are identified together, as those of a folder are."""
-    samples: dict[DataSource, Sample] = {}
-    notes = []
-    for pattern in dict.fromkeys(source.name_pattern for source in sources):
-        alike = [source for source in sources if source.name_pattern == pattern]
+    samples = {each: Sample(each.file.name, each.file) for each in sources if isinstance(each.path, PictureInMemory)}
+    files, notes = [source for source in sources if source not in samples], []
+    for pattern in dict.fromkeys(source.name_pattern for source in files):
+        alike = [source for source in files if source.name_pattern == pattern]
         bare = [Sample(image_name(Path(source).as_posix()), Path(source)) for source in alike]
         found, said = identify(bare, pattern, tell_all=False)
         samples.update(zip(alike, found, strict=True))
@@ -156,7 +158,11 @@ def _identified(found: Found, source: DataSource, *, guess: bool = True, tell_al
 
 
 def _read_data(source: DataSource) -> Found:
-    path = Path(source)
+    path = source.file
+    if isinstance(path, PictureInMemory):
+        raise UsageError("a picture has no label. Give a DataFrame with the columns image and label")
+    if isinstance(path, TableInMemory):
+        return _identified(read_labelled(path, source), source)
     if not path.exists():
         raise GfuseError(f"{path} does not exist")
     if not path.is_dir():
@@ -242,7 +248,9 @@ def _unlisted(listing: Listing, samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _read_inputs(source: DataSource) -> Found:
-    path = Path(source)
+    path = source.file
+    if isinstance(path, TableInMemory):
+        return _identified((read_inputs(path, source), []), source, tell_all=False)
     if not path.is_dir():
         if (
             not source.columns

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from glaucoma_fusion.data.in_memory import TableInMemory
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.system.spreadsheet import unescape
 
@@ -187,6 +188,9 @@ def _table(path: Path, header: list[str], grid: Grid) -> Table:
 
 def _grids(path: Path) -> Iterator[tuple[str, Grid]]:
     """Each way to read the file as a grid: one per visible sheet, or one per delimiter that its first lines use."""
+    if isinstance(path, TableInMemory):
+        yield "", [(line, [_clean(value) for value in row]) for line, row in enumerate(path.content, 1)]
+        return
     if not path.is_file():
         raise GfuseError(f"{path}: no such table")
     if path.suffix.lower() in (".xls", ".ods"):

@@ -1,6 +1,7 @@
-"""`gfuse anatomy score`: how well the outlines match given masks, and how steady and how telling the CDR is."""
+"""`gfuse anatomy score`: the outlines against masks, and the CDR against graders, diagnoses and itself."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,26 +9,36 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, masks_of
+from glaucoma_fusion.anatomy.grading import Masks, given_masks
+from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.staging import cdr_of_masks
+from glaucoma_fusion.audit.facts import inspect
+from glaucoma_fusion.audit.seen_eyes import seen_by_anatomy
+from glaucoma_fusion.data.data_source import as_sources
+from glaucoma_fusion.data.fingerprints import fingerprint
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.labels import is_glaucoma, is_healthy
-from glaucoma_fusion.data.masks import read_masks
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.data.sources import load_data
-from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.system.progress import track
+from glaucoma_fusion.data.sources import OWN_SPLIT_NOTE, Paths, load_data, load_inputs
+from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.evaluation import grader_agreement
+from glaucoma_fusion.evaluation.grader_agreement import GradedPhoto
+from glaucoma_fusion.metrics.agreement import FEWEST_PAIRS, Agreement, agreement_of
+from glaucoma_fusion.system.output import ResultLayout, replacing_result
+from glaucoma_fusion.system.progress import note, track
+from glaucoma_fusion.system.wording import counted, printable, some
 
-Masks = tuple[np.ndarray, np.ndarray]
 TINT = np.diag([0.85, 1.1, 1.25])
 TIGHT = 1.25  # side of the tighter crop, in disc diameters
 STEADINESS_SAMPLE = 100  # photographs, evenly spread
+LAYOUT = ResultLayout("anatomy score", grader_agreement.FILES)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """None where the data lacks the masks, labels or sides that a figure needs."""
+    """None where the data lacks the masks, labels, sides or graders' CDRs that a figure needs."""
 
-    images: int
+    images: int  # that were scored
     disc_found: dict[str, float]  # share, by label
     disc_dice: float | None
     cup_dice: float | None
@@ -38,6 +49,10 @@ class Scores:
     side_right: float | None  # share of those that match the table
     cdr_change: dict[str, float | None]  # vertical, mean absolute, by what was done to the picture
     disc_lost: int  # changed pictures in which the disc was no longer found
+    seen_in_training: int  # photographs that were kept out
+    unreadable: dict[str, str]  # image: reason
+    graders: Agreement | None  # of the vertical CDR with `expert_cdr`, among the eyes whose disc was found
+    worst_cases: dict[str, float]  # image: measured less graders' CDR
 
 
 def dice(a: np.ndarray, b: np.ndarray) -> float:
@@ -73,23 +88,84 @@ def in_split(samples: Sequence[Sample], split: str | None) -> list[Sample]:
     return chosen
 
 
-def score_anatomy(data: Sequence[Path], *, split: str | None = None, weights: Path | None = None) -> Scores:
-    """Score the anatomy on `data`. As always, a photograph goes only to segmenters that never saw it, if any."""
-    samples = in_split(load_data(data)[0], split)
-    every = -(-len(samples) // STEADINESS_SAMPLE)
+def score_anatomy(
+    data: Paths, *, split: str | None = None, weights: Path | None = None, out: Path | str | None = None
+) -> Scores:
+    """Score the anatomy on those photographs of `data` that it did not learn from.
+
+    `out` is a folder for the agreement with the column `expert_cdr`: a table, a Bland-Altman plot and the worst cases.
+    """
+    samples = in_split(_load(data), split)
+    experts = grader_agreement.expert_cdrs(samples)
+    if out and sum(each is not None for each in experts) < FEWEST_PAIRS:
+        raise UsageError(
+            f"--out needs the graders' CDRs of at least {FEWEST_PAIRS} photographs. "
+            "Name their column with --column expert_cdr=NAME"
+        )
+    with (
+        replacing_result(Path(out), LAYOUT, [*map(Path, as_sources(data)), weights]) if out else nullcontext() as folder
+    ):
+        scores, graded = _score(samples, experts, weights)
+        if folder:
+            if scores.graders is None:
+                raise GfuseError(f"Only {len(graded)} of the graded photographs could be measured: too few to plot.")
+            grader_agreement.write_agreement(folder, graded, scores.graders)
+    return scores
+
+
+def _load(data: Paths) -> list[Sample]:
+    """Photographs need no labels if they have masks or graders' CDRs."""
+    try:
+        samples, notes = load_data(data)
+    except UsageError:
+        raise
+    except GfuseError:
+        notes = []
+        samples = load_inputs(data, notes.append)
+        if not any(sample.disc_mask or grader_agreement.expert_cell(sample) for sample in samples):
+            raise
+    for message in notes:
+        if message != OWN_SPLIT_NOTE:  # it is about `train`
+            note(message)
+    return samples
+
+
+def _seen_test(weights: Path | None) -> Callable[[Photo], bool]:
+    """Tells whether every network that could outline a photograph learned from it."""
+    model = load_weights(weights)
+    if model.fundus:
+        seen = seen_by_anatomy(weights)
+        return lambda photo: seen.contains(inspect(photo))
+    return lambda photo: model.choose(photo)[0].seen.find(fingerprint(photo)) is not None
+
+
+def _score(
+    samples: Sequence[Sample], experts: Sequence[float | None], weights: Path | None
+) -> tuple[Scores, list[GradedPhoto]]:
+    was_seen, every = _seen_test(weights), -(-len(samples) // STEADINESS_SAMPLE)
     found: dict[str, list[bool]] = {}
-    overlaps, diagnosed, sides = [], [], []
+    overlaps, diagnosed, sides, graded, seen, unreadable = [], [], [], [], [], {}
     changes: dict[str, list[float]] = {name: [] for name in CHANGES}
-    for index, sample in enumerate(track(samples, "Scoring", len(samples))):
-        photo = replace(read_photo(sample.path), eye=None)
+    for index, (sample, expert) in enumerate(track(zip(samples, experts, strict=True), "Scoring", len(samples))):
+        try:
+            photo = replace(read_photo(sample.path), eye=None)
+            truth = given_masks(sample, photo)
+        except GfuseError as error:
+            unreadable[sample.image] = str(error)
+            note(printable(str(error)))
+            continue
+        if was_seen(photo):
+            seen.append(sample.image)
+            continue
         anatomy = analyse(photo, weights=weights)
         label = sample.label or "unlabelled"
         found.setdefault(label, []).append(anatomy.disc is not None)
-        if sample.disc_mask:
-            truth = read_masks(sample.disc_mask, sample.cup_mask, (photo.width, photo.height))
+        if truth:
             overlaps.append(agreement(masks_of(photo, anatomy), truth))
         if anatomy.cdr is None:
             continue
+        if expert is not None:
+            graded.append(GradedPhoto(sample, anatomy, anatomy.cdr.vertical, expert))
         if is_glaucoma(label) or is_healthy(label):
             diagnosed.append((is_glaucoma(label), anatomy.cdr.vertical, anatomy.cdr.area))
         sides.append((anatomy.eye, sample.eye))
@@ -98,9 +174,17 @@ def score_anatomy(data: Sequence[Path], *, split: str | None = None, weights: Pa
             changed = Photo(pixels, pixels.shape[1], pixels.shape[0])
             again = analyse(changed, segmenters=anatomy.segmenters, weights=weights).cdr
             changes[name].append(abs(again.vertical - anatomy.cdr.vertical) if again else np.nan)
+    if not found:
+        raise GfuseError(
+            f"Nothing is left to score: the weights learned from {len(seen):,} of the photographs, "
+            f"and {len(unreadable):,} cannot be read."
+        )
+    if seen:
+        note(f"Kept out, as the weights learned from them: {counted(len(seen), 'photograph')} ({some(seen, 3)}).")
+    worst = grader_agreement.worst_first(graded)[: grader_agreement.WORST_CASES]
     disc_dice, cup_dice, cdr_error = (_mean([row[column] for row in overlaps]) for column in range(3))
-    return Scores(
-        len(samples),
+    scores = Scores(
+        sum(map(len, found.values())),
         {label: float(np.mean(flags)) for label, flags in found.items()},
         disc_dice,
         cup_dice,
@@ -110,7 +194,12 @@ def score_anatomy(data: Sequence[Path], *, split: str | None = None, weights: Pa
         side_right=_mean([told == known for told, known in sides if told and known]),
         cdr_change={name: _mean([gap for gap in gaps if not np.isnan(gap)]) for name, gaps in changes.items()},
         disc_lost=sum(int(np.isnan(gaps).sum()) for gaps in changes.values()),
+        seen_in_training=len(seen),
+        unreadable=unreadable,
+        graders=agreement_of(np.array([each.measured for each in graded]), np.array([each.expert for each in graded])),
+        worst_cases={each.sample.image: each.difference for each in worst},
     )
+    return scores, graded
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -37,9 +37,14 @@ class GradedPhoto:
         return self.measured - self.expert
 
 
+def expert_cell(sample: Sample) -> str:
+    """The column `expert_cdr`, or that of ORIGA's own sheet."""
+    return dict(sample.written).get("expert_cdr") or dict(sample.extra).get("ExpCDR", "")
+
+
 def expert_cdrs(samples: Sequence[Sample]) -> list[float | None]:
     """Each sample's `expert_cdr`. A cell that holds no ratio from 0 to 1 is left out, with a note."""
-    texts = [dict(sample.written).get("expert_cdr", "") for sample in samples]
+    texts = list(map(expert_cell, samples))
     ratios = list(map(_ratio, texts))
     odd = [text for text, ratio in zip(texts, ratios, strict=True) if ratio is None and text.casefold() not in MISSING]
     if odd:

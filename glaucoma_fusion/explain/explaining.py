@@ -1,11 +1,14 @@
 """`gfuse explain`: every verdict first, then the maps and sheets, the most urgent first."""
 
-from collections.abc import Callable, Sequence
+import base64
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.anatomy.drawing import output_stems
+from glaucoma_fusion.data.data_source import as_sources
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.sources import Paths, load_inputs
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -13,14 +16,16 @@ from glaucoma_fusion.explain import gallery, picture_files
 from glaucoma_fusion.explain.methods import METHODS, MapMethods
 from glaucoma_fusion.explain.overlay import overlaid
 from glaucoma_fusion.explain.target import targets_of
-from glaucoma_fusion.inference.prediction import Answer, Predictor
+from glaucoma_fusion.inference.prediction import Answer, Answers, Predictor
 from glaucoma_fusion.members.interface import Explainable
 from glaucoma_fusion.preprocessing.cases import Case
+from glaucoma_fusion.system.notebook import Tabular
 from glaucoma_fusion.system.output import adding_to
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.wording import counted
 
 DEFAULT_OUT = "explanations"
+SHOWN_SHEETS = 3  # in a notebook
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,30 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class Explanations:
+class Explanations(Tabular):
     images: tuple[Explanation, ...]  # in input order
     gallery: Path | None  # None for a single file
+    classes: tuple[str, ...] = ()
+
+    def table(self) -> Iterator[list[object]]:
+        """The columns of `predict`, then the files."""
+        header, *rows = Answers((each.answer for each in self.images), self.classes).table()
+        kinds = list(dict.fromkeys(kind for each in self.images for kind in each.files))
+        yield [*header, *kinds]
+        for row, each in zip(rows, self.images, strict=True):
+            yield [*row, *(str(each.files[kind]) if kind in each.files else None for kind in kinds)]
+
+    def _repr_html_(self) -> str:
+        """The table and the first sheets, embedded since a notebook's server may not serve their folder."""
+        sheets = (each.files.get(picture_files.SHEET) for each in self.images)
+        shown = [
+            base64.b64encode(path.read_bytes()).decode()
+            for path in islice(filter(None, sheets), SHOWN_SHEETS)
+            if path.is_file()
+        ]
+        return super()._repr_html_() + "".join(
+            f'<img alt="A sheet" src="data:image/png;base64,{png}">' for png in shown
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {"images": [each.to_json() for each in self.images], "gallery": self.gallery and str(self.gallery)}
@@ -63,7 +89,8 @@ def explain_images(
     mapper, out = MapMethods(tuple(methods), seed, samples), Path(out)
     if top is not None and top < 0:
         raise UsageError(f"--top must be at least 0, not {top}")
-    images = load_inputs(inputs)
+    sources = as_sources(inputs)
+    images = load_inputs(sources)
     predictor = Predictor(run, specificity=specificity, prevalence=prevalence, use_masks=True)
     networks = networks_of(predictor, member)
 
@@ -93,13 +120,10 @@ def explain_images(
                 paths = namer.pictures(stems[index], case.photo.digest, member)
                 written[index] = _draw(case, cards[index].answer, predictor, member, mapper, paths)
         finally:  # after Ctrl-C too
-            if [sample.path for sample in images] != _listed(inputs)[:1]:
+            if [sample.path for sample in images] != [Path(sources[0])]:
                 page = gallery.write_gallery(namer, images, [(cards[index], written.get(index, {})) for index in order])
-    return Explanations(tuple(Explanation(card.answer, written.get(i, {})) for i, card in enumerate(cards)), page)
-
-
-def _listed(inputs: Paths) -> list[Path]:
-    return [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
+    explained = tuple(Explanation(card.answer, written.get(index, {})) for index, card in enumerate(cards))
+    return Explanations(explained, page, predictor.classes)
 
 
 def networks_of(predictor: Predictor, member: str | None) -> dict[str, Explainable]:

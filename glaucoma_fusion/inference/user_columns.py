@@ -15,7 +15,7 @@ class UserColumns:
 
     def __init__(self, samples: Sequence[Sample], taken: Iterable[str]) -> None:
         used = {name.casefold() for name in taken}
-        self._inferred = [role for role in (*LEADING_ROLES, "split") if role not in used]
+        self._inferred = [role for role in LEADING_ROLES if role not in used]
         found = dict.fromkeys(column for sample in samples for column in self._cells(sample))
         leading = [(role, True) for role in LEADING_ROLES if (role, True) in found]
         self._names: dict[Column, str] = {}

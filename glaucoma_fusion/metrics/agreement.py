@@ -18,7 +18,7 @@ class Agreement:
     icc: float | None  # None if all values are the same
 
 
-def agreement(measured: np.ndarray, reference: np.ndarray) -> Agreement | None:
+def agreement_of(measured: np.ndarray, reference: np.ndarray) -> Agreement | None:
     """None for too few pairs."""
     if len(measured) < FEWEST_PAIRS:
         return None
