@@ -47,10 +47,10 @@ def measure_reference(data: Paths, unseen: Paths, eyes: int = 150, held_out: Pat
     samples, masked = load_data(data)[0], [each for each in load_inputs(unseen) if each.has_outlines]
     for each in (samples, masked):
         random.Random(0).shuffle(each)
-    healthy = _first(eyes, _rim_and_contrast, [s for s in samples if is_healthy(s.label or "")], "healthy eyes")
-    compare = partial(_error_and_noise, weights=held_out, seen=seen_by_anatomy(held_out))
-    errors, changes = np.abs(_first(eyes, compare, masked, "unseen eyes with masks")).T
-    rims = np.array([rim for rim, _ in healthy])
+    healthy = _first(eyes, _measure_healthy, [s for s in samples if is_healthy(s.label or "")], "healthy eyes")
+    rims, contrasts, healthy_changes = map(np.array, zip(*healthy, strict=True))
+    compare = partial(_compare_with_masks, weights=held_out, seen=seen_by_anatomy(held_out))
+    errors, changes = np.transpose(_first(eyes, compare, masked, "unseen eyes with masks"))
     percentiles = {str(each): np.percentile(rims, each, axis=0).round(3).tolist() for each in (5, 50, 95)}
     return Reference(
         anatomy=pin_of().digest,
@@ -58,11 +58,11 @@ def measure_reference(data: Paths, unseen: Paths, eyes: int = 150, held_out: Pat
         healthy_eyes=eyes,
         rim_percentiles=percentiles,
         healthy_with_thin_sector=round(float((rims < percentiles["5"]).any(axis=1).mean()), 2),
-        low_vessel_contrast=round(float(np.percentile([contrast for _, contrast in healthy], 10)), 3),
+        low_vessel_contrast=round(float(np.percentile(contrasts, 10)), 3),
         compared_sources=sorted({sample.source for sample in masked}),
         compared_eyes=eyes,
         cdr_error=round(float(np.percentile(errors, 95)), 2),
-        cdr_noise=round(float(changes.max()), 2),
+        cdr_noise=round(float(np.percentile([*healthy_changes, *changes], 99)), 2),
     )
 
 
@@ -74,24 +74,27 @@ def _first(count: int, measure: Callable[[Sample], T | None], samples: Sequence[
     return found
 
 
-def _rim_and_contrast(sample: Sample) -> tuple[np.ndarray, float] | None:
-    """Only of an eye whose side is known, in a photograph that raises no flag."""
-    grading = grade(read_photo(sample.path), sample.eye)
-    rim = rim_profile(grading.anatomy)
-    if grading.status != OK or grading.flags or not grading.anatomy.eye or rim is None:
+def _measure_healthy(sample: Sample) -> tuple[np.ndarray, float, float] | None:
+    """Rim, vessel contrast and the CDR's change. Only where the side is known and the photograph raises no flag."""
+    photo = read_photo(sample.path)
+    grading = grade(photo, sample.eye)
+    anatomy, rim = grading.anatomy, rim_profile(grading.anatomy)
+    if grading.status != OK or grading.flags or not (anatomy.eye and anatomy.cdr) or rim is None:
         return None
-    return rim, grading.anatomy.vessel_contrast or 0
+    copy = analyse(_turned_and_darker(photo)).cdr
+    return (rim, anatomy.vessel_contrast or 0, abs(copy.vertical - anatomy.cdr.vertical)) if copy else None
 
 
-def _error_and_noise(sample: Sample, weights: Path | None, seen: SeenEyes) -> tuple[float, float] | None:
+def _compare_with_masks(sample: Sample, weights: Path | None, seen: SeenEyes) -> tuple[float, float] | None:
+    """The CDR's error, and its change."""
     photo = read_photo(sample.path)
     if seen.contains(inspect(photo)):
         return None
-    anatomy, masks = analyse(photo, weights=weights), given_masks(sample, photo)
-    copy = analyse(_turned_and_darker(photo), weights=weights)
-    if not (anatomy.cdr and copy.cdr and masks):
+    cdr, copy = (analyse(each, weights=weights).cdr for each in (photo, _turned_and_darker(photo)))
+    masks = given_masks(sample, photo)
+    if not (cdr and copy and masks):
         return None
-    return anatomy.cdr.vertical - cdr_of_masks(*masks).vertical, copy.cdr.vertical - anatomy.cdr.vertical
+    return abs(cdr.vertical - cdr_of_masks(*masks).vertical), abs(copy.vertical - cdr.vertical)
 
 
 def _turned_and_darker(photo: Photo) -> Photo:

@@ -18,6 +18,7 @@ class Verdict:
     disease: str | None  # the class; None for a healthy eye
     p_disease: float
     p_glaucoma: float | None  # None if all of the run's classes name other diseases
+    threshold: float | None  # None where votes decide
     decided_by: str
 
     @property
@@ -127,4 +128,4 @@ def _verdict(photographs: Sequence[Photograph], classes: Sequence[str]) -> Verdi
         )
     disease = max(reversed(classes), key=lambda name: found[name]) if is_diseased else None  # the more severe in a tie
     shares = [share for each in photographs if (share := p_glaucoma(each, classes)) is not None]
-    return Verdict(disease, p_disease, fmean(shares) if shares else None, decided_by)
+    return Verdict(disease, p_disease, fmean(shares) if shares else None, threshold, decided_by)

@@ -47,7 +47,7 @@ def _effect_of_correction(reads_outlines: list[bool]) -> str:
         return "The probability follows at the next run, since this model reads measurements of the outlines."
     if any(reads_outlines):
         return (
-            "At the next run the probability follows only in part: this model's clinical member reads the outlines, "
+            "At the next run the probability follows only in part: one part of this model reads the outlines, "
             "but its networks read pixels. If you disagree with the decision, overrule it."
         )
     return (

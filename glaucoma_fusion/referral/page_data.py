@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.anatomy.grading import is_turned
-from glaucoma_fusion.anatomy.staging import CUPPING, CUPPING_LIMITS
+from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
 from glaucoma_fusion.data.corrections import DECISIONS, Corrections
+from glaucoma_fusion.inference.user_columns import LEADING_ROLES, UserColumns
 from glaucoma_fusion.referral import reasons
 from glaucoma_fusion.referral.eyes import SIDES, PatientEye, Visit
 from glaucoma_fusion.referral.model_facts import ModelFacts
@@ -21,7 +22,7 @@ from glaucoma_fusion.referral.patients import ASYMMETRY_FROM, Patient
 from glaucoma_fusion.referral.photographs import Photograph, two_decimals
 from glaucoma_fusion.referral.pictures import picture_stem
 from glaucoma_fusion.referral.reference import load_reference
-from glaucoma_fusion.referral.tables import users_columns
+from glaucoma_fusion.referral.tables import joined_cells, user_columns
 from glaucoma_fusion.report.templates import template
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.wording import percent
@@ -36,7 +37,8 @@ def write_page(
     folder: Path, patients: Sequence[Patient], classes: Sequence[str], model: ModelFacts, corrections: Corrections
 ) -> None:
     (folder / PATIENTS_FOLDER).mkdir()
-    rows = [_list_row(patient, classes) for patient in patients]
+    columns = user_columns(patients)
+    rows = [_list_row(patient, classes, columns) for patient in patients]
     for patient, row in zip(patients, rows, strict=True):
         details = json.dumps(_details(patient, classes), allow_nan=False, separators=(",", ":"))
         (folder / row["script"]).write_text(f"receivePatient({row['id']},{details});\n", encoding="ascii")
@@ -46,7 +48,7 @@ def write_page(
         "model": asdict(model),
         "reference": asdict(load_reference()),
         "decisions": DECISIONS,
-        "cupping": {"words": CUPPING, "limits": CUPPING_LIMITS},
+        "cupping": [cupping_of(hundredths / 100) for hundredths in range(101)],
         "asymmetryFrom": ASYMMETRY_FROM,
         "corrections": corrections.to_json(),
         "patients": rows,
@@ -54,7 +56,8 @@ def write_page(
     template("referral/page/index.html.j2").stream(data=data).dump(str(folder / PAGE_FILE), "utf-8")
 
 
-def _list_row(patient: Patient, classes: Sequence[str]) -> Json:
+def _list_row(patient: Patient, classes: Sequence[str], columns: UserColumns) -> Json:
+    cells = joined_cells(columns, patient.photographs)
     number, worst = patient.photographs[0].number, patient.worst
     return {
         "id": number,
@@ -71,7 +74,7 @@ def _list_row(patient: Patient, classes: Sequence[str]) -> Json:
         "eyes": [_list_eye(eye) if eye else None for eye in _two_eyes(patient)],
         "asymmetry": patient.asymmetry,
         "date": patient.date,
-        "columns": list(users_columns(patient.photographs, but=("patient", "eye", "date")).items()),
+        "columns": [(name, text) for name, text in cells.items() if text and name not in LEADING_ROLES],
     }
 
 

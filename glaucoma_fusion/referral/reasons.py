@@ -6,7 +6,7 @@ from glaucoma_fusion.anatomy.orientation import OTHER_EYE
 from glaucoma_fusion.anatomy.outline_doubt import DOUBTFUL_OUTLINE
 from glaucoma_fusion.anatomy.staging import CUPPING, cupping_of
 from glaucoma_fusion.data.corrections import NO_REFERRAL
-from glaucoma_fusion.data.vocabulary import STAGES, canonical, is_glaucoma, is_other_disease
+from glaucoma_fusion.data.vocabulary import STAGES, canonical, is_glaucoma, is_other_disease, meanings
 from glaucoma_fusion.referral.eyes import SIDES, PatientEye, Verdict
 from glaucoma_fusion.referral.patients import ASYMMETRY_FROM, Patient
 from glaucoma_fusion.referral.photographs import POOR
@@ -18,7 +18,8 @@ GROWTH_FROM = 0.1  # of the vertical CDR: the step in which clinics record it
 
 def disease_name(classes: Sequence[str]) -> str:
     """One word for all of a run's classes but the healthy one."""
-    if all(map(is_glaucoma, classes[1:])):
+    meant = meanings(classes, healthy=classes[0])
+    if all(is_glaucoma(meant[name]) for name in classes[1:]):
         return "glaucoma"
     return classes[1] if len(classes) == 2 and is_other_disease(classes[1]) else "disease"
 
@@ -40,7 +41,10 @@ def finding(verdict: Verdict, classes: Sequence[str]) -> str:
 
 
 def evidence(verdict: Verdict, classes: Sequence[str]) -> str:
-    return f"probability of {disease_name(classes)} {percent(verdict.p_disease)}, {verdict.decided_by}"
+    probability = f"probability of {disease_name(classes)} {percent(verdict.p_disease)}"
+    if verdict.threshold is None:
+        return f"decided {verdict.decided_by}; {probability}"
+    return f"{probability}, {verdict.decided_by}"
 
 
 def reason(patient: Patient, classes: Sequence[str]) -> str:

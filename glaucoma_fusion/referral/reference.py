@@ -20,7 +20,7 @@ class Reference:
     compared_sources: list[str]
     compared_eyes: int  # with experts' masks
     cdr_error: float  # the 95th percentile of the vertical CDR's distance from the experts'
-    cdr_noise: float  # its largest change in a turned and darker copy
+    cdr_noise: float  # the 99th percentile of its change in a turned and darker copy, over both groups of eyes
 
 
 @cache

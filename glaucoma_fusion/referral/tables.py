@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from glaucoma_fusion.inference.user_columns import UserColumns
 from glaucoma_fusion.referral.eyes import SIDES, PatientEye, p_glaucoma
 from glaucoma_fusion.referral.patients import Patient
 from glaucoma_fusion.referral.photographs import Photograph
@@ -26,7 +27,7 @@ def patient_rows(patients: Sequence[Patient], classes: Sequence[str]) -> list[Ro
             "cdr_unknown_side": max(
                 (eye.latest.cdr for eye in patient.eyes if not eye.side and eye.latest.cdr is not None), default=None
             ),
-            "p_disease": _rounded(worst.p_disease if worst else None, 6),
+            "disease_probability": _rounded(worst.p_disease if worst else None, 6),
             "decided_by": worst.decided_by if worst else None,
             "model_decision": patient.model_decision,
             **{f"quality_{side}": eye.latest.best.quality if eye else None for side, eye in eyes.items()},
@@ -34,8 +35,9 @@ def patient_rows(patients: Sequence[Patient], classes: Sequence[str]) -> list[Ro
             "latest_visit": patient.date,
             "images": SEPARATOR.join(each.sample.image for each in patient.photographs),
         }
-        rows.append((own, users_columns(patient.photographs, but=("patient", "eye", "date"))))
-    return _joined(rows)
+        rows.append(own)
+    columns = user_columns(patients, rows[0])
+    return [row | joined_cells(columns, patient.photographs) for row, patient in zip(rows, patients, strict=True)]
 
 
 def photograph_rows(patients: Sequence[Patient], classes: Sequence[str]) -> list[Row]:
@@ -46,9 +48,8 @@ def photograph_rows(patients: Sequence[Patient], classes: Sequence[str]) -> list
         for each in patient.photographs:
             own: Row = {
                 "image": each.sample.image,
-                "patient": each.sample.patient,
-                "eye": each.eye,
-                "date": each.sample.date,
+                "listed_as": patient.name,
+                "listed_eye": each.eye,
                 "status": each.fault or each.answer.status,
                 "quality": each.quality,
                 "used": "yes" if each in deciding else "no",
@@ -58,31 +59,19 @@ def photograph_rows(patients: Sequence[Patient], classes: Sequence[str]) -> list
                 "outlines": each.outlined_by,
                 "flags": SEPARATOR.join((*each.defects, *each.weaknesses, *each.warnings)),
             }
-            written = {role: text for role, text in each.sample.written if role in own and text}
-            rows[each.number] = own | written, users_columns([each], but=("patient", "eye", "date"))
-    return _joined([rows[number] for number in sorted(rows)])
+            rows[each] = own
+    columns = user_columns(patients, own)
+    return [rows[each] | columns.of(each.sample) for each in sorted(rows, key=lambda each: each.number)]
 
 
-def users_columns(photographs: Iterable[Photograph], but: Sequence[str] = ()) -> dict[str, str]:
-    """The input table's own cells, without the roles in `but`. Where photographs differ, each text stands once."""
-    texts: dict[str, dict[str, None]] = {}
-    for sample in (each.sample for each in photographs):
-        for name, text in (*(cell for cell in sample.written if cell[0] not in but), *sample.extra):
-            texts.setdefault(name, {})[text] = None
-    return {name: SEPARATOR.join(filter(None, cells)) for name, cells in texts.items()}
+def joined_cells(columns: UserColumns, photographs: Sequence[Photograph]) -> dict[str, str]:
+    """The input table's own cells. Where photographs differ, each text stands once."""
+    cells = [columns.of(each.sample) for each in photographs]
+    return {name: SEPARATOR.join(dict.fromkeys(each[name] for each in cells if each[name])) for name in columns.names}
 
 
-def _joined(rows: Sequence[tuple[Row, dict[str, str]]]) -> list[Row]:
-    """Every row gets all of the users' columns. One that has the name of one of ours gets `input_` before it."""
-    names = dict.fromkeys(name for _, cells in rows for name in cells)
-    taken, headers = {*rows[0][0], *names}, {}
-    for name in names:
-        header = name
-        while name in rows[0][0] and header in taken:
-            header = f"input_{header}"
-        headers[name] = header
-        taken.add(header)
-    return [own | {header: cells.get(name, "") for name, header in headers.items()} for own, cells in rows]
+def user_columns(patients: Sequence[Patient], taken: Iterable[str] = ()) -> UserColumns:
+    return UserColumns([each.sample for patient in patients for each in patient.photographs], taken)
 
 
 def _cdr_change(eye: PatientEye | None) -> float | None:

@@ -79,7 +79,8 @@ function startDrag(down, element, photograph) {
   const { part, index, distance } = ["cup", "disc"]
     .flatMap((part) => before[part].map(([x, y], index) => ({ part, index, distance: Math.hypot(x - start[0], y - start[1]) })))
     .reduce((nearest, each) => (each.distance < nearest.distance ? each : nearest));
-  if (down.button || distance * element.getScreenCTM().a > GRAB_WITHIN) return;
+  const zoom = element.getScreenCTM().a;
+  if (down.button || distance * zoom > GRAB_WITHIN) return;
   down.preventDefault();
   element.setPointerCapture(down.pointerId);
   let hasMoved = false;
@@ -87,7 +88,7 @@ function startDrag(down, element, photograph) {
     hasMoved ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > 2; // a click changes nothing
     if (!hasMoved) return;
     const { x, y, width, height } = element.viewBox.baseVal;
-    const [toX, toY] = pointOf(event, element);
+    const [toX, toY] = [start[0] + (event.clientX - down.clientX) / zoom, start[1] + (event.clientY - down.clientY) / zoom];
     const shift = [Math.min(Math.max(toX, x), x + width) - start[0], Math.min(Math.max(toY, y), y + height) - start[1]];
     const outline = down.shiftKey ? moved(before[part], shift) : reshaped(before[part], index, shift);
     setOutlines(photograph, { ...before, [part]: outline });

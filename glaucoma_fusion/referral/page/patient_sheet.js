@@ -1,5 +1,11 @@
 // One patient's page.
 
+const ORIGINS = {
+  measured: "",
+  given: ", from the given masks",
+  corrected: ", outline corrected by the reader",
+  removed: ", from the removed correction until the next run",
+};
 const loadedPatients = new Map();
 const receivePatient = (id, details) => loadedPatients.set(id, details); // called by each patient's script
 
@@ -41,6 +47,7 @@ function patientSheet(row, details) {
       decisionBox(row),
       html("div", { class: "eyes" }, [...places, ...unknown].map((eye) => (eye.visits ? eyePanel(eye, edit) : absent(eye)))),
       live("p", { class: "asymmetry" }, () => asymmetryLine(details)),
+      live("div", {}, () => hasNewOutlines(row) && staleNote()),
       html("div", { class: "eyes history" }, places.map((eye) => html("div", {}, eye.visits && eyeHistory(eye, edit)))),
       details.setAside.length > 0 && strip("Earlier photographs of unknown side", details.setAside, edit, (each) => each.date),
       sheetFooter(),
@@ -49,6 +56,16 @@ function patientSheet(row, details) {
   draw();
   return sheet;
 }
+
+// It stands below the pictures: above them, it would push an outline from under the pointer that drags it.
+const staleNote = () =>
+  html(
+    "p",
+    { class: "stale" },
+    html("b", {}, "The decision, its reason and the probabilities are from before this correction. "),
+    "The CDR, the rim and the asymmetry follow it. ",
+    DATA.model.effect_of_correction,
+  );
 
 function sheetHeading(row, details) {
   const facts = [["photographed", row.date ?? "date unknown"], ["id read from", details.guessedFrom], ...row.columns].filter(([, text]) => text);
@@ -73,13 +90,6 @@ function decisionBox(row) {
         html("p", { class: "grounds" }, row.grounds),
         row.cautions && html("p", { class: "caution" }, row.cautions),
         row.gaps && html("p", {}, row.gaps),
-        hasNewOutlines(row) &&
-          html(
-            "p",
-            { class: "stale" },
-            "These words and the probabilities are from before the outline was corrected. The CDR, rim and asymmetry below are new. ",
-            DATA.model.effect_of_correction,
-          ),
       ),
     ];
   });
@@ -97,7 +107,8 @@ function decisionBox(row) {
       overrulingOf(row) && button("Restore the model's decision", () => overrule(row, null)),
     ];
   });
-  return html("section", { class: "decision" }, words, html("p", { class: "overrule screen" }, "Overrule:", choices, note));
+  const age = live("span", { class: "caution" }, () => hasNewOutlines(row) && "From before your correction");
+  return html("section", { class: "decision" }, words, html("p", { class: "overrule screen" }, "Overrule:", choices, note, age));
 }
 
 function eyePanel(eye, edit) {
@@ -160,18 +171,17 @@ function fieldPicture(photograph, edit) {
 }
 
 function eyeFacts(visit, shown) {
-  const [cdr, outlines] = [cdrOfVisit(visit), outlinesOf(shown)];
+  const cdr = cdrOfVisit(visit);
   const facts = [];
   if (cdr !== null) {
-    const { words, limits } = DATA.cupping;
-    const cupping = `${words[(cdr >= limits[0]) + (cdr > limits[1])]} cup`;
-    const source = correctionOf(shown) ? "corrected" : shown.outlinedBy;
+    const cupping = `${DATA.cupping[Math.round(100 * cdr)]} cup`;
+    const source = correctionOf(shown) ? "corrected" : shown.outlinedBy.replace("corrected", "removed");
     const error = source === "measured" && DATA.model.fits_reference ? ` ± ${DATA.reference.cdr_error.toFixed(2)}` : "";
-    const origin = { corrected: ", outline corrected by the reader", given: ", from the given masks" }[source] ?? "";
+    const origin = ORIGINS[source];
     facts.push(["Vertical CDR", html("b", { class: "cdr" }, ratioText(cdr)), `${error}, ${cupping}${origin}`]);
   }
   if (hasRim(shown)) {
-    const thin = thinHours(outlines, shown.eye);
+    const thin = thinHours(outlinesOf(shown), shown.eye);
     const where = thin.length === SECTORS ? "all round" : `at ${hoursText(thin)} o'clock`;
     facts.push(["Rim", thin.length ? html("span", { class: "caution" }, `Thinner than in 95% of healthy eyes ${where}`) : "Not thin at any hour"]);
   }
@@ -248,7 +258,7 @@ function sheetFooter() {
     paragraph(
       "The numbers.",
       `${model.assumption} In 95% of ${reference.compared_eyes} eyes the CDR lay within ${reference.cdr_error.toFixed(2)} of the experts'. `,
-      "The noise is its largest change in a turned and darker copy of those photographs. ",
+      "The noise is what it stayed within in 99% of turned and darker copies of a photograph. ",
       `The rim's green range holds the middle 90% of ${reference.healthy_eyes} healthy eyes; ${Math.round(100 * reference.healthy_with_thin_sector)}% of them were thin at some hour.`,
       !model.fits_reference && html("b", {}, " These figures were measured with another anatomy model than this run's."),
     ),
