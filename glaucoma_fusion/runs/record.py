@@ -44,6 +44,7 @@ class RunRecord:
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     complete: bool = False
+    made_by: str = "train"  # or adapt or fuse, which start from another run
 
     def to_json(self) -> dict[str, Any]:
         plain = asdict(replace(self, members={}))

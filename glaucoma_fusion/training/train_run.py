@@ -92,6 +92,10 @@ def _earlier(out: Path, settings: Settings) -> RunRecord | None:
     if not is_run(out):
         return None
     record = read_record(out)
+    if record.made_by != "train":
+        raise GfuseError(
+            f"{out} is a run from `gfuse {record.made_by}`, and cannot be trained. Give --out a new folder."
+        )
     check_same_settings(out, record, settings)
     return record
 
