@@ -73,4 +73,5 @@ class EmbeddingMember(LinearHeadMember):
         if data.targets.cdr is not None:
             return ", to the area CDR"
         auxiliary = f", plus a ridge regression on the measured CDR (weight {self._cdr_weight:g})"
-        return ", with classes weighted equally within each source" + auxiliary * bool(self._cdr_weight)
+        ordinal = ", averaged with a ridge regression on the stage's rank" * data.targets.ordered
+        return ", with classes weighted equally within each source" + ordinal + auxiliary * bool(self._cdr_weight)

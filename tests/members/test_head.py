@@ -1,16 +1,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.linear_head import LinearHead
-from glaucoma_fusion.recipes.head_fitting import RIDGE_PENALTY, fit_head, stage_logits
-from glaucoma_fusion.recipes.training_data import Targets
+from glaucoma_fusion.recipes.head_fitting import RIDGE_PENALTY, fit_embedding_head, fit_head, stage_logits
+from glaucoma_fusion.recipes.training_data import Targets, are_stages
 
 
 def problem(classes, rows=120, width=6):
@@ -64,3 +66,27 @@ def test_rows_far_from_the_training_rows_are_unfamiliar():
     head = fit_head(features, targets, 1)
     assert head.out_of_distribution(features).mean() < 0.02
     assert head.out_of_distribution(features + 15).all()
+
+
+@pytest.mark.parametrize("width", [6, 300])
+def test_the_ordinal_part_is_a_ridge_regression_on_the_rank_with_lines_fitted_out_of_sample(width):
+    features, targets = problem(3, rows=60, width=width)
+    x, weights = StandardScaler().fit_transform(features), targets.sample_weight()
+    ridge = Ridge(RIDGE_PENALTY * width)
+    left_out = cross_val_predict(ridge, x, targets.labels, cv=LeaveOneOut(), params={"sample_weight": weights})
+    lines = LogisticRegression(class_weight="balanced", tol=1e-8).fit(left_out[:, None], targets.labels)
+    expected = lines.predict_proba(ridge.fit(x, targets.labels, weights).predict(x)[:, None])
+    head = fit_head(features, targets, 1, ordinal_share=1)
+    np.testing.assert_allclose(softmax(head.logits(features)), expected, atol=2e-3)
+
+
+def test_the_order_is_used_only_where_the_classes_have_one_and_the_features_show_it():
+    def changes(features, targets):
+        plain, ordered = (fit_embedding_head(features, replace(targets, ordered=each)) for each in (False, True))
+        return not np.array_equal(plain.kernel, ordered.kernel)
+
+    features, targets = problem(3)
+    assert changes(features, targets)
+    assert not changes((targets.labels == 1)[:, None] * 1.0, targets)
+    assert are_stages(["normal_control", "early_glaucoma", "advanced_glaucoma"])
+    assert not any(map(are_stages, (["normal", "early"], ["normal", "cataract", "glaucoma"], ["a", "b", "c"])))

@@ -22,7 +22,7 @@ from glaucoma_fusion.preprocessing.training_images import TrainingImages, prepro
 from glaucoma_fusion.preprocessing.unlabelled import UnlabelledImages, admit
 from glaucoma_fusion.preprocessing.views import Framing
 from glaucoma_fusion.recipes.jobs import Job, plan_jobs
-from glaucoma_fusion.recipes.training_data import Targets, TrainingData
+from glaucoma_fusion.recipes.training_data import Targets, TrainingData, are_stages
 from glaucoma_fusion.system.cluster import Cluster
 from glaucoma_fusion.system.devices import Device, choose_device
 from glaucoma_fusion.system.progress import note
@@ -181,6 +181,7 @@ def _targets(dataset: Dataset, area_cdr: Mapping[str, float]) -> Targets:
         np.array([dataset.classes.index(sample.label) for sample in dataset.samples]),
         np.unique([sample.source for sample in dataset.samples], return_inverse=True)[1],
         np.array(cdr) if None not in cdr and len(dataset.classes) == 3 else None,
+        ordered=are_stages(dataset.classes),
     )
 
 
