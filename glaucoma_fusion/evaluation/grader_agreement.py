@@ -103,7 +103,7 @@ def _show_worst(path: Path, worst: Sequence[GradedPhoto]) -> None:
     from matplotlib.figure import Figure
 
     rows = math.ceil(len(worst) / WORST_A_ROW)
-    figure = Figure((3.3 * WORST_A_ROW, 3.7 * rows), 100, layout="constrained")
+    figure = Figure((3.3 * WORST_A_ROW, 3.9 * rows), 100, layout="compressed")
     for place, each in enumerate(worst, 1):
         axes = figure.add_subplot(rows, WORST_A_ROW, place)
         axes.imshow(_outlined_disc(each))

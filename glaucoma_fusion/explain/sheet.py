@@ -17,6 +17,7 @@ from PIL import Image
 
 from glaucoma_fusion.anatomy.drawing import CUP_COLOUR, DISC_COLOUR
 from glaucoma_fusion.anatomy.grading import is_turned
+from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.explain import wording
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
@@ -141,7 +142,10 @@ def _outlines(page: _Page, case: Case) -> None:
     for outline, colour in ((anatomy.disc_outline, DISC_COLOUR), (anatomy.cup_outline, CUP_COLOUR)):
         assert outline is not None
         axes.add_patch(Polygon(outline, fill=False, color=np.divide(colour, 255), linewidth=1.6))
-    page.text(_column(1), TOP + PANEL + 16, "outer line: disc; inner line: cup", 11, FAINT)
+    if outline_flags(anatomy):
+        page.text(_column(1), TOP + PANEL + 16, "doubtful outline: check both lines", 11, WARNING, bold=True)
+    else:
+        page.text(_column(1), TOP + PANEL + 16, "outer line: disc; inner line: cup", 11, FAINT)
 
 
 def _findings(page: _Page, answer: Answer, voters: Sequence[str], flags: Sequence[str]) -> None:

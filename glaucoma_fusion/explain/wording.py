@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from glaucoma_fusion.anatomy.outline_doubt import DOUBTFUL_OUTLINE
 from glaucoma_fusion.data.vocabulary import AFFIRMATIONS, NEGATIONS, is_glaucoma, meanings, spelling
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.system.wording import percent, printable
@@ -48,6 +49,7 @@ def ratios(answer: Answer) -> str:
     if answer.cdr_vertical is None:
         return "not measured"
     source = ", from the given outlines" if answer.outlines == "given" else ""
+    source += ", from a doubtful outline" if DOUBTFUL_OUTLINE in answer.flags else ""
     return f"vertical {answer.cdr_vertical:.2f} ({answer.cupping} cup), by area {answer.cdr_area:.2f}{source}"
 
 
