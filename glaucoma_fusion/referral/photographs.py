@@ -92,7 +92,7 @@ def summarise(number: int, case: Case, answer: Answer, healthy_class: str) -> Ph
         fault = answer.status
     elif not is_diseased and not has_disc:  # a whole-field member answers without a disc, but cannot clear it
         fault = defects[0]
-    elif not is_diseased and weaknesses and not anatomy.given:
+    elif not is_diseased and weaknesses:
         fault = next((f"{each} ({weaknesses[0]})" for each in defects if each in OBSCURING), None)
     stated = sample.eye or photo.eye
     eye = stated or (anatomy.eye if has_disc and not is_turned(answer.flags) else None)

@@ -1,6 +1,7 @@
 """Why a patient is referred or not, in a clinic's words."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from glaucoma_fusion.anatomy.orientation import OTHER_EYE
 from glaucoma_fusion.anatomy.outline_doubt import DOUBTFUL_OUTLINE
@@ -25,7 +26,10 @@ def disease_name(classes: Sequence[str]) -> str:
 
 
 def eye_name(eye: PatientEye) -> str:
-    return f"{eye.side.capitalize()} eye" if eye.side else "Eye of unknown side"
+    if eye.side:
+        return f"{eye.side.capitalize()} eye"
+    sample = eye.latest.best.sample
+    return f"Eye of unknown side ({PurePosixPath(sample.image).name})" if sample.patient else "Eye of unknown side"
 
 
 def finding(verdict: Verdict, classes: Sequence[str]) -> str:

@@ -95,7 +95,7 @@ def test_a_dragged_outline_and_an_overruling_come_back_through_the_saved_file(pa
     assert corrected == pytest.approx(before + 0.2, abs=0.04)
     asymmetry = abs(corrected - cdr(page, "left"))
     expect(page.locator(".asymmetry b")).to_have_text(f"{asymmetry:.2f}")
-    page.get_by_role("button", name="Refer", exact=True).click()
+    page.get_by_role("button", name="Refer", exact=True).dblclick()
     page.get_by_label("Your reason").fill("notch <above>")
     page.reload()
     assert cdr(page, "right") == corrected
@@ -119,7 +119,7 @@ def test_a_dragged_outline_and_an_overruling_come_back_through_the_saved_file(pa
 def test_the_enlarged_disc_can_be_corrected_undone_and_placed_anew(page, tmp_path):
     open_patient(page, "healthy")
     before = cdr(page, "right")
-    page.get_by_role("button", name="Enlarge and correct").first.click()
+    page.get_by_role("button", name="Correct", exact=True).first.click()
     drag_cup_upwards(page, "dialog", 0.15)
     assert float(page.locator("dialog .cdr b").inner_text()) == pytest.approx(before + 0.15, abs=0.04)
     page.get_by_role("button", name="Undo").click()

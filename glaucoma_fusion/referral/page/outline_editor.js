@@ -116,8 +116,8 @@ function placingPicture(photograph, done) {
   return element;
 }
 
-function openEditor(photograph, title, onclose) {
-  const state = { light: "colour", hidesOutlines: false, isPlacing: false };
+function openEditor(photograph, title, onclose, choices = {}) {
+  const state = { light: "colour", hidesOutlines: false, isPlacing: false, ...choices };
   const dialog = html("dialog", { "aria-label": title, onclose: () => (dialog.remove(), onclose()) });
   const set = (changes) => (Object.assign(state, changes), draw());
   const toggle = (text, isOn, changes) => button(text, () => set(changes), { "aria-pressed": String(isOn) });

@@ -30,7 +30,7 @@ function patientSheet(row, details) {
   const sheet = html("article", { class: "sheet" });
   if (!details) return fill(sheet, {}, html("p", {}, `${row.script} is missing. Keep index.html in its folder.`));
   const draw = () => {
-    const edit = (photograph) => openEditor(photograph, eyeTitle(photograph.eye), draw);
+    const edit = (photograph, choices) => openEditor(photograph, eyeTitle(photograph.eye), draw, choices);
     const unknown = details.eyes.filter((eye) => !eye.side);
     const places = ["right", "left"].map((side) => details.eyes.find((eye) => eye.side === side) ?? unknown.shift() ?? side);
     const isSideKnown = details.eyes.every((eye) => eye.side);
@@ -62,13 +62,13 @@ const staleNote = () =>
   html(
     "p",
     { class: "stale" },
-    html("b", {}, "The decision, its reason and the probabilities are from before this correction. "),
+    html("b", {}, "The model's decision, its reason and the probabilities are from before this correction. "),
     "The CDR, the rim and the asymmetry follow it. ",
     DATA.model.effect_of_correction,
   );
 
 function sheetHeading(row, details) {
-  const facts = [["photographed", row.date ?? "date unknown"], ["id read from", details.guessedFrom], ...row.columns].filter(([, text]) => text);
+  const facts = [row.date ? ["photographed", row.date] : ["date", "unknown"], ["id read from", details.guessedFrom], ...row.columns].filter(([, text]) => text);
   return html(
     "header",
     {},
@@ -102,12 +102,12 @@ function decisionBox(row) {
   const choices = live("span", { class: "buttons" }, () => {
     note.hidden = !overrulingOf(row);
     if (document.activeElement !== note) note.value = overrulingOf(row)?.note ?? "";
-    return [
-      DATA.decisions.filter((each) => each !== decisionOf(row) && each !== row.decision).map((each) => button(capitalised(each), () => overrule(row, each))),
-      overrulingOf(row) && button("Restore the model's decision", () => overrule(row, null)),
-    ];
+    // The buttons keep their places, so that a double click cannot land on another decision.
+    return DATA.decisions.map((each) =>
+      button(capitalised(each), () => overrule(row, each === row.decision ? null : each), { "aria-pressed": String(each === decisionOf(row)) }),
+    );
   });
-  const age = live("span", { class: "caution" }, () => hasNewOutlines(row) && "From before your correction");
+  const age = live("span", { class: "caution" }, () => hasNewOutlines(row) && "The model's words are from before your correction");
   return html("section", { class: "decision" }, words, html("p", { class: "overrule screen" }, "Overrule:", choices, note, age));
 }
 
@@ -148,12 +148,12 @@ function discPictures(photograph, edit) {
   return html(
     "div",
     { class: "pictures" },
-    figure(picture(photograph, square), "Colour"),
+    figure(picture(photograph, square), "Colour", button("Enlarge", () => edit(photograph, { hidesOutlines: true }), { class: "link screen" })),
     figure(
       outlinedPicture(photograph),
       key("disc", "disc"),
       key("cup", "cup"),
-      button("Enlarge and correct", () => edit(photograph), { class: "link screen" }),
+      button("Correct", () => edit(photograph), { class: "link screen" }),
     ),
     figure(picture(photograph, square, "red-free"), "Red-free"),
     live("div", {}, () =>
@@ -258,7 +258,7 @@ function sheetFooter() {
     paragraph(
       "The numbers.",
       `${model.assumption} In 95% of ${reference.compared_eyes} eyes the CDR lay within ${reference.cdr_error.toFixed(2)} of the experts'. `,
-      "The noise is what it stayed within in 99% of turned and darker copies of a photograph. ",
+      `Turning and darkening a photograph moved it by more than the noise, ${reference.cdr_noise.toFixed(2)}, in 1% of eyes. `,
       `The rim's green range holds the middle 90% of ${reference.healthy_eyes} healthy eyes; ${Math.round(100 * reference.healthy_with_thin_sector)}% of them were thin at some hour.`,
       !model.fits_reference && html("b", {}, " These figures were measured with another anatomy model than this run's."),
     ),
