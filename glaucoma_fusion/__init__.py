@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from glaucoma_fusion.adaptation.adapting import adapt as adapt
     from glaucoma_fusion.audit.checking import check_data as check_data
     from glaucoma_fusion.builders.anatomy_training import train_anatomy as train_anatomy
     from glaucoma_fusion.builders.distillation import distil as distil
@@ -46,6 +47,7 @@ _MODULES = {
     "Predictor": "inference.prediction",
     "Settings": "ensemble.settings",
     "UsageError": "errors",
+    "adapt": "adaptation.adapting",
     "check_data": "audit.checking",
     "check_explanations": "explain.faithfulness",
     "clear_cache": "system.cache",

@@ -11,6 +11,7 @@ from glaucoma_fusion.errors import GfuseError, UsageError
 
 COMMANDS = (
     "train",
+    "adapt",
     "fuse",
     "evaluate",
     "compare",

@@ -23,10 +23,14 @@ from glaucoma_fusion.system.wording import printable
 @click.option("--rule", type=click.Choice(RULES), help="[default: the run's rule, or vote]")
 @click.option("--models", callback=comma_list, metavar="A,B", help="Fuse only these members.")
 @click.option(
-    "--out", type=FOLDER, metavar="DIR", help="For the predictions, metrics and report. Otherwise only print."
+    "--out",
+    type=FOLDER,
+    metavar="DIR",
+    help="For the scores and report, and from one RUN a new run. Otherwise only print.",
 )
 @click.option("--healthy", metavar="CLASS", help="The healthy class, if its name does not tell.")
 @column_option
+@click.option("--sensitivity", type=float, help="Decide by the threshold that gives this sensitivity.")
 @operating_point_options
 @json_option
 def command(inputs: tuple[Path, ...], out: Path | None, as_json: bool, columns: dict[str, str], **options: Any) -> None:

@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from glaucoma_fusion.data.labels import match_classes
 from glaucoma_fusion.data.samples import Dataset, Sample, Task
 from glaucoma_fusion.data.sources import Paths, load_data
 from glaucoma_fusion.errors import UsageError
-from glaucoma_fusion.evaluation.overlap import keep_unseen
+from glaucoma_fusion.evaluation.overlap import Answered, keep_unseen
 from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, write_results
 from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.inference.prediction import Answer, Request
@@ -72,13 +72,9 @@ def evaluate(
         samples, notes = load_data(data)
         opened = open_run(run)
         requirements = parse_requirements([require] if isinstance(require, str) else require, opened.classes)
-        labelled = _label(opened, samples, classes, healthy, as_healthy, notes)
-        without = tuple(
-            name for name, spec in opened.record.members.items() if labelled.measured and spec.entry.reads_anatomy
-        )
+        labelled = label_for_run(opened, samples, classes, healthy, as_healthy, notes)
+        without = members_left_out(opened, labelled)
         names = [name for name in opened.record.members if name not in without]
-        if not names:
-            raise UsageError("this run only reads the measured CDR, so stages to score it on need masks or labels")
         with connect(cluster) as joined:
             request = Request(run, specificity, prevalence, device, without, inspected=True)
             rows = labelled.dataset.samples
@@ -89,10 +85,7 @@ def evaluate(
                 notes,
                 other_patients=other_patients,
             )
-        if flags := Counter(flag for answer in answered.answers.values() for flag in answer.flags):
-            notes.append(
-                f"Flagged, and still scored: {', '.join(f'{count:,} {flag}' for flag, count in flags.items())}."
-            )
+        notes += flag_notes(answered.answers.values())
         found = audit(Dataset(tuple(answered.facts), opened.classes), list(answered.facts.values()))
         record = {
             "run": opened.record.to_json(),
@@ -105,15 +98,14 @@ def evaluate(
         write_json(folder / "audit.json", found.to_json())
         metrics = write_results(
             folder,
-            _members(names, opened.classes, answered.answers, dict(zip(answered.facts, found.groups, strict=True))),
+            member_predictions(names, opened.classes, answered, found.groups),
             fuser=Fuser.from_json(opened.fusion),
             details=list(answered.answers),
             statuses={answer.image: answer.status for answer in answered.answers.values()},
             undiagnosed=len(labelled.unstaged),
             specificity=specificity,
             prevalence=prevalence,
-            cdr={s.image: a.cdr_vertical for s, a in answered.answers.items() if a.cdr_vertical is not None},
-            discs={s.image: (a.disc.x, a.disc.y, a.disc.diameter) for s, a in answered.answers.items() if a.disc},
+            **measured_anatomy(answered),
         )
         unreadable = labelled.unreadable | {a.image: a.status for a in answered.answers.values() if a.failed}
         checks = check_requirements(requirements, metrics)
@@ -127,7 +119,7 @@ def evaluate(
     return Evaluation(metrics, checks, unreadable)
 
 
-def _label(
+def label_for_run(
     run: Run,
     samples: Sequence[Sample],
     keep: Sequence[str] | None,
@@ -135,6 +127,7 @@ def _label(
     as_healthy: Sequence[str] | None,
     notes: list[str],
 ) -> Labelled:
+    """The samples under the run's classes. Adds to `notes`."""
     settings, present = run.record.settings, {sample.label for sample in samples if sample.label}
     as_healthy = sorted({*(as_healthy or ()), *present.intersection(settings.as_healthy or ())})
     trained = settings.healthy
@@ -149,9 +142,32 @@ def _label(
     return labelled
 
 
-def _members(
-    names: Sequence[str], classes: tuple[str, ...], answers: dict[Sample, Answer], groups: dict[Sample, str]
+def members_left_out(run: Run, labelled: Labelled) -> tuple[str, ...]:
+    """Those that read the same measured CDR from which the stages were cut."""
+    names = tuple(name for name, spec in run.record.members.items() if labelled.measured and spec.entry.reads_anatomy)
+    if len(names) == len(run.record.members):
+        raise UsageError("this run only reads the measured CDR, so stages to score it on need masks or labels")
+    return names
+
+
+def flag_notes(answers: Iterable[Answer]) -> list[str]:
+    flags = Counter(flag for answer in answers for flag in answer.flags)
+    counts = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
+    return [f"Flagged, and still scored: {counts}."] if flags else []
+
+
+def measured_anatomy(answered: Answered) -> dict[str, Any]:
+    """The `cdr` and `discs` of `write_results`."""
+    return {
+        "cdr": {s.image: a.cdr_vertical for s, a in answered.answers.items() if a.cdr_vertical is not None},
+        "discs": {s.image: (a.disc.x, a.disc.y, a.disc.diameter) for s, a in answered.answers.items() if a.disc},
+    }
+
+
+def member_predictions(
+    names: Sequence[str], classes: tuple[str, ...], answered: Answered, readable_groups: Sequence[str]
 ) -> dict[str, Predictions]:
+    answers, groups = answered.answers, dict(zip(answered.facts, readable_groups, strict=True))
     return {
         name: Predictions(
             classes,

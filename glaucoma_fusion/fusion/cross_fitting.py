@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from glaucoma_fusion.data.folds import stratified_group_folds
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.rules import Fused, Fuser, Logistic, average, evidence
+from glaucoma_fusion.fusion.rules import Fused, Fuser, Logistic, Target, average, evidence
 from glaucoma_fusion.metrics.predictions import Predictions
-from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable, softmax
+from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most_probable, normalise, softmax
 from glaucoma_fusion.metrics.rule_names import RULES
 
 MIN_ROWS = 40  # to fit on; below this the fitted numbers are mostly noise
@@ -34,21 +34,39 @@ class Fusions:
     notes: tuple[str, ...]
 
 
-def fit_fuser(members: Mapping[str, Predictions], rule: str = "vote") -> Fuser:
+@dataclass(frozen=True)
+class FusionPlan:
+    """How a fusion is fitted, where that is not as in training."""
+
+    target: Target | None = None  # of a threshold to store
+    # The fusion that is adapted. It is calibrated again on however few rows, and keeps its members' relative weights,
+    # so that those few rows cannot spoil its ranking.
+    base: Fuser | None = None
+    # Per member, (folds, n, k): its probabilities for all rows from a procedure that never saw that fold's labels.
+    nested: Mapping[str, np.ndarray] = field(default_factory=dict)
+    mixed_heads: bool = False  # the folds chose different heads, so only their calibrated probabilities can be pooled
+
+
+AS_IN_TRAINING = FusionPlan()
+
+
+def fit_fuser(members: Mapping[str, Predictions], rule: str = "vote", plan: FusionPlan = AS_IN_TRAINING) -> Fuser:
     """The fusion for new images, fitted on all rows. The members must hold the same rows in the same order."""
-    alone = {name: _fit_all_rows({name: member}, rule, (rule,)) for name, member in members.items()}
-    return replace(_fit_all_rows(members, rule, RULES), alone=alone)
+    alone = {name: _fit_all_rows({name: member}, rule, (rule,), plan) for name, member in members.items()}
+    return replace(_fit_all_rows(members, rule, RULES, plan), alone=alone)
 
 
-def _fit_all_rows(members: Mapping[str, Predictions], rule: str, thresholded: Sequence[str]) -> Fuser:
+def _fit_all_rows(members: Mapping[str, Predictions], rule: str, thresholded: Sequence[str], plan: FusionPlan) -> Fuser:
     first = next(iter(members.values()))
     inputs, truth = _inputs(members), first.truth()
     answered = _answered(inputs)
     inputs, truth = inputs[:, answered], truth[answered]
-    fuser = Fuser(rule, tuple(first.classes), tuple(members))
-    if _enough(truth, len(first.classes)):
+    fuser = Fuser(rule, tuple(first.classes), tuple(members), target=plan.target)
+    if plan.base:
+        fuser = _adapt(fuser, plan.base, inputs, truth)
+    elif _enough(truth, len(first.classes)):
         fuser = _calibrate(_learn(fuser, inputs, truth), inputs, truth)
-    return _with_healthy_scores(fuser, inputs, truth, thresholded)
+    return _with_scores(fuser, inputs, truth, thresholded)
 
 
 def cross_fit(
@@ -56,6 +74,7 @@ def cross_fit(
     specificity: float | None = None,
     prevalence: float | None = None,
     equal_shares: bool = False,
+    plan: FusionPlan = AS_IN_TRAINING,
 ) -> Fusions:
     """Fuse each fold, under every rule, with what was fitted on the other folds.
 
@@ -69,32 +88,35 @@ def cross_fit(
     folds = np.asarray(first.folds) if has_folds else stratified_group_folds(truth, first.patients(), OWN_FOLDS)
     parts = [(folds == fold, (folds != fold) & answered) for fold in np.unique(folds)]
     # All folds are fitted or none: calibrated and raw probabilities cannot be pooled.
-    fitted = all(_enough(truth[others], k) for _, others in parts)
+    fitted = plan.base is not None or all(_enough(truth[others], k) for _, others in parts)
     count = len(truth)
     fused = {
         rule: Fused(np.full(count, ABSTAINED), np.empty((count, k)), np.zeros(count, bool), np.empty((count, k)))
         for rule in RULES
     }
-    for held_out, others in parts:
-        fuser = Fuser("vote", tuple(first.classes), tuple(members))
+    for position, (held_out, others) in enumerate(parts):
+        fuser = Fuser("vote", tuple(first.classes), tuple(members), target=plan.target)
+        if plan.nested:
+            inputs = np.array([plan.nested[name][position] for name in members])
         known = inputs[:, others], truth[others]
-        if fitted:
-            fuser = _learn(fuser, *known)
-        if fitted and has_folds:
-            fuser = _calibrate(fuser, *known)
+        if plan.base:
+            fuser = _adapt(fuser, plan.base, *known)
+        elif fitted:
+            fuser = _calibrate(_learn(fuser, *known), *known) if has_folds else _learn(fuser, *known)
         if equal_shares:
             fuser = replace(fuser, shares=None)
-        if specificity is not None:
-            fuser = _with_healthy_scores(fuser, *known, RULES)
+        if fuser.target_for(specificity):
+            fuser = _with_scores(fuser, *known, RULES)
         rows = dict(zip(members, inputs[:, held_out], strict=True))
         for rule, whole in fused.items():
             part = replace(fuser, rule=rule).apply(rows, specificity, prevalence)
             whole.prediction[held_out] = part.prediction
             whole.probabilities[held_out] = part.probabilities
             whole.uncertain[held_out] = part.uncertain
-            whole.scores[held_out] = part.scores
+            whole.scores[held_out] = part.probabilities if plan.mixed_heads else part.scores
     healthy = min(int((truth[others] == 0).sum()) for _, others in parts)
-    return Fusions(fused, fitted, fitted and has_folds, healthy, _notes(fitted, has_folds, equal_shares))
+    learnt = plan.base.stack is not None if plan.base else fitted
+    return Fusions(fused, learnt, fitted and has_folds, healthy, _notes(fitted, has_folds, equal_shares))
 
 
 def apply_fitted(
@@ -107,8 +129,9 @@ def apply_fitted(
     rows = {name: member.probabilities for name, member in members.items()}
     fused = {rule: replace(fuser, rule=rule).apply(rows, specificity, prevalence) for rule in RULES}
     learnt, healthy = fuser.stack is not None, len((fuser.healthy_scores or {}).get(fuser.rule, ()))
+    calibrated = fuser.mean_calibration is not None
     skipped = f"Calibration was skipped: the run had too few rows. {PLAIN_MEAN}"
-    return Fusions(fused, learnt, learnt, healthy, () if learnt else (skipped,))
+    return Fusions(fused, learnt, calibrated, healthy, () if calibrated else (skipped,))
 
 
 def fit_logistic(inputs: np.ndarray, truth: np.ndarray) -> Logistic:
@@ -168,23 +191,45 @@ def _learn(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
     return replace(fuser, weights=member_weights(inputs, truth), stack=fit_logistic(inputs, truth))
 
 
+def _adapt(fuser: Fuser, base: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+    fuser = replace(fuser, adapted=True)
+    if not len(truth):  # a member that answers none of these rows
+        return fuser
+    kept = [base.members.index(name) for name in fuser.members]
+    if base.weights:
+        fuser = replace(fuser, weights=tuple(normalise(np.take(base.weights, kept)).tolist()))
+    if base.stack:
+        slopes = np.take(base.stack.slopes, kept)
+        fit = fit_logistic(softmax(np.tensordot(normalise(slopes), evidence(inputs), 1))[None], truth)
+        fuser = replace(fuser, stack=Logistic(tuple((fit.slopes[0] * normalise(slopes)).tolist()), fit.intercepts))
+    return _calibrate(fuser, inputs, truth)
+
+
 def _calibrate(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray) -> Fuser:
+    counts = np.maximum(np.bincount(truth, minlength=inputs.shape[-1]), 0.5)  # an absent class is rare, not impossible
     return replace(
         fuser,
         mean_calibration=fit_logistic(average(inputs)[None], truth),
         weighted_calibration=fit_logistic(average(inputs, fuser.weights)[None], truth),
-        shares=tuple((np.bincount(truth) / len(truth)).tolist()),
+        shares=tuple(normalise(counts).tolist()),
     )
 
 
-def _with_healthy_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray, rules: Sequence[str]) -> Fuser:
-    healthy, scores = inputs[:, truth == 0], {}
+def _with_scores(fuser: Fuser, inputs: np.ndarray, truth: np.ndarray, rules: Sequence[str]) -> Fuser:
+    """With the scores that its thresholds are read from."""
+    if fuser.target and fuser.target.metric == "sensitivity":
+        fuser = replace(fuser, diseased_scores=_sorted_scores(fuser, inputs[:, truth > 0], rules))
+    return replace(fuser, healthy_scores=_sorted_scores(fuser, inputs[:, truth == 0], rules))
+
+
+def _sorted_scores(fuser: Fuser, inputs: np.ndarray, rules: Sequence[str]) -> dict[str, tuple[float, ...]]:
+    scores = {}
     for rule in rules:
-        ordered = np.sort(disease_score(replace(fuser, rule=rule).blend(healthy)[1]))
+        ordered = np.sort(disease_score(replace(fuser, rule=rule).blend(inputs)[1]))
         if len(ordered) > KEPT_SCORES:
             ordered = np.quantile(ordered, np.arange(1, KEPT_SCORES + 1) / (KEPT_SCORES + 1), method="higher")
         scores[rule] = tuple(ordered.tolist())
-    return replace(fuser, healthy_scores=scores)
+    return scores
 
 
 def _notes(fitted: bool, has_folds: bool, equal_shares: bool) -> tuple[str, ...]:

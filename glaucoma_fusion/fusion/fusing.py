@@ -3,30 +3,34 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from glaucoma_fusion.data.data_source import Paths, as_sources
 from glaucoma_fusion.data.vocabulary import order_classes
 from glaucoma_fusion.errors import GfuseError, UsageError
+from glaucoma_fusion.fusion.cross_fitting import FusionPlan
+from glaucoma_fusion.fusion.fused_run import check_replaceable_run, run_files, why_no_run, write_fused_run
 from glaucoma_fusion.fusion.joining import join_classes, join_rows
 from glaucoma_fusion.fusion.reading import read_predictions
 from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, compute_results, write_results
-from glaucoma_fusion.fusion.rules import check_operating_point
+from glaucoma_fusion.fusion.rules import Fuser, Target, check_operating_point, choose_target
 from glaucoma_fusion.metrics.cdr_table import read_cdr
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.subgroups import read_details
-from glaucoma_fusion.report.html_report import FUSE_FILE, REPORT_FILES, read_optional, write_report
-from glaucoma_fusion.runs.folder import PREDICTIONS_FILE, is_run, member_folder, read_record
+from glaucoma_fusion.report.html_report import ADAPTATION_FILE, FUSE_FILE, REPORT_FILES, read_optional, write_report
+from glaucoma_fusion.runs.folder import FUSION_FILE, PREDICTIONS_FILE, is_run, member_folder, read_record
 from glaucoma_fusion.runs.record import RunRecord
 from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result
-from glaucoma_fusion.system.storage import write_json
+from glaucoma_fusion.system.progress import note
+from glaucoma_fusion.system.storage import read_json, write_json
 from glaucoma_fusion.system.wording import some
 
 LAYOUT = ResultLayout(
     "fuse",
-    (FUSE_FILE, "fusion.json", *RESULT_FILES, *REPORT_FILES),
-    lambda folder: has_keys(folder / FUSE_FILE) and has_keys(folder / "fusion.json", "rule", "healthy_scores"),
+    (FUSE_FILE, FUSION_FILE, *RESULT_FILES, *REPORT_FILES),
+    lambda folder: has_keys(folder / FUSE_FILE) and has_keys(folder / FUSION_FILE, "rule", "healthy_scores"),
 )
 
 
@@ -37,15 +41,20 @@ def fuse(
     rule: str | None = None,
     models: Sequence[str] | None = None,
     healthy: str | None = None,
+    sensitivity: float | None = None,
     specificity: float | None = None,
     prevalence: float | None = None,
 ) -> Metrics:
-    """Fuse the members of runs and predictions tables, and return what metrics.json holds. Only `out` is written to."""
+    """Fuse the members of runs and predictions tables, and return what metrics.json holds. Only `out` is written to.
+
+    From one finished run, `out` becomes a run too, with this rule, these members and this threshold.
+    """
+    target = choose_target(sensitivity, specificity)
     check_operating_point(specificity, prevalence)
     columns = {Path(source): source.columns for source in as_sources(inputs)}
     paths = [Path(source) for source in as_sources(inputs)]
-    if out is not None and is_run(Path(out)):
-        raise GfuseError(f"{out} is a run, whose results would be overwritten. Give --out a new folder.")
+    if out is not None:
+        check_replaceable_run(Path(out), "fuse")
     runs = {path: read_record(path) if is_run(path) else None for path in paths if path.is_dir()}
     records = [record for record in runs.values() if record]
     files = [file for path in paths for file in (_member_files(path, runs[path]) if path in runs else [path])]
@@ -56,20 +65,53 @@ def fuse(
     rule = rule or rules.pop()
     details = next(filter(None, map(read_details, runs)), [])
     statuses = {image: reason for record in records for image, reason in record.unusable.items()}
-    options: dict[str, Any] = {"specificity": specificity, "prevalence": prevalence, "statuses": statuses}
+    options: dict[str, Any] = {"prevalence": prevalence, "statuses": statuses}
+    source = paths[0] if len(paths) == len(records) == 1 else None
+    classes = tuple(next(iter(members.values())).classes)
+    options["plan"] = _plan(source, classes, target)
+    adaptation = _adaptation(source) if source else {}
+    if adaptation.get("refitted"):
+        notes.append(
+            "The run's heads were refitted because that gained on these images, so these scores flatter it a little. "
+            "Those of `gfuse adapt` allow for the choice."
+        )
     options["cdr"] = next(filter(None, map(read_cdr, runs)), None)
     audits = [audit for folder in runs if (audit := read_optional(folder / "audit.json"))]
     options["has_patients"] = not audits or any(audit.get("patients") for audit in audits)
     if out is None:
         return compute_results(members, rule=rule, details=details, notes=notes, **options).metrics
     origin = {}
-    if len(paths) == len(records) == 1:
-        origin = {"run": records[0].to_json(), "audit": read_optional(paths[0] / "audit.json")}
-    with replacing_result(Path(out), LAYOUT, paths) as folder:
+    if source:
+        origin = {"run": records[0].to_json(), "audit": read_optional(source / "audit.json"), "adaptation": adaptation}
+    obstacle = why_no_run(source, list(members), classes)
+    layout = LAYOUT if obstacle else replace(LAYOUT, files=(*LAYOUT.files, *run_files(members)))
+    with replacing_result(Path(out), layout, paths) as folder:
         write_json(folder / FUSE_FILE, origin)
         metrics = write_results(folder, members, rule=rule, details=details, notes=notes, pictures=False, **options)
+        if source and not obstacle:
+            write_fused_run(folder, source, list(members), rule)
         write_report(folder)
+    if records and obstacle:
+        note(f"{out} holds scores, but no model to predict with: {obstacle}.")
+    elif prevalence is not None and not obstacle:
+        note(f"A run does not store a prevalence. Give --prevalence {prevalence:g} again when you predict with it.")
     return metrics
+
+
+def _plan(run: Path | None, classes: tuple[str, ...], target: Target | None) -> FusionPlan:
+    """One run, fused again, keeps its stored threshold's target unless another is given, and stays adapted."""
+    if run is None or not (run / FUSION_FILE).is_file():
+        return FusionPlan(target)
+    stored = Fuser.from_json(read_json(run / FUSION_FILE))
+    if stored.classes != classes:
+        return FusionPlan(target)
+    return FusionPlan(target or stored.target, stored if stored.adapted else None)
+
+
+def _adaptation(run: Path) -> dict[str, Any]:
+    """What still holds of an adaptation once its run is fused again. Empty for a run that was not adapted."""
+    found = read_optional(run / ADAPTATION_FILE) or read_optional(run / FUSE_FILE).get("adaptation", {})
+    return {key: found[key] for key in ("data", "notes", "refitted") if key in found}
 
 
 def _member_files(folder: Path, record: RunRecord | None) -> list[Path]:
@@ -117,7 +159,10 @@ def _read_members(
     members, notes = {}, []
     for name, file in files.items():
         if not file.exists() and runs:
-            raise GfuseError(f"{file} is missing. Finish the run's training, or choose its other members with --models")
+            raise GfuseError(
+                f"{file} is missing. Finish the run's training, or choose its other members with --models. "
+                "A shared run has no predictions to fuse: fit it to labelled photographs with `gfuse adapt`"
+            )
         members[name], remarks = read_predictions(file, columns.get(file))
         notes += remarks
     recorded = runs[0].classes if runs else None

@@ -10,8 +10,9 @@ import numpy as np
 
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.fusion.cross_fitting import apply_fitted, cross_fit, fit_fuser
+from glaucoma_fusion.fusion.cross_fitting import AS_IN_TRAINING, FusionPlan, apply_fitted, cross_fit, fit_fuser
 from glaucoma_fusion.fusion.joining import join_rows
+from glaucoma_fusion.fusion.promises import too_few_labels
 from glaucoma_fusion.fusion.rules import Fused, Fuser
 from glaucoma_fusion.metrics.bootstrap import resample_count
 from glaucoma_fusion.metrics.cdr_table import CDR_FILE, write_cdr
@@ -59,11 +60,13 @@ def write_results(
     cdr: Mapping[str, float] | None = None,
     discs: Mapping[str, DiscPlace] | None = None,
     has_patients: bool | None = None,
+    plan: FusionPlan = AS_IN_TRAINING,
 ) -> Metrics:
     """Write predictions.csv, metrics.json and what the report shows, and return the metrics.
 
-    Without `fuser`, the rows are scored by cross-fitting, and the fusion for new images goes to fusion.json.
-    With it nothing is fitted. `details` gives the subgroups, and the files of which `pictures` keeps thumbnails.
+    Without `fuser`, the rows are scored by cross-fitting under `plan`, and the fusion for new images goes to
+    fusion.json. With it nothing is fitted.
+    `details` gives the subgroups, and the files of which `pictures` keeps thumbnails.
     `statuses` says, by image, why all members abstain; `undiagnosed` counts such images that have no row at all.
     `cdr` is the vertical CDR by image, for the baseline "CDR alone". `discs`, by image, lets the worst errors be
     shown as disc crops. `has_patients` says whether the groups are patients or only copies, where `details` cannot.
@@ -81,6 +84,7 @@ def write_results(
         notes=notes,
         cdr=cdr,
         has_patients=has_patients,
+        plan=plan,
     )
     extra: dict[str, Sequence[object]] = {
         "status": results.statuses,
@@ -90,7 +94,7 @@ def write_results(
         extra[SCORE_PREFIX + name] = number_cells(values)
     write_predictions(folder / "predictions.csv", results.fused, results.fusion.prediction, extra)
     if fuser is None:
-        write_json(folder / "fusion.json", fit_fuser(members, results.metrics["rule"]).to_json())
+        write_json(folder / "fusion.json", fit_fuser(members, results.metrics["rule"], plan).to_json())
     if details:
         write_details(folder, details)
     if measured := {image: value for image, value in (cdr or {}).items() if np.isfinite(value)}:
@@ -115,19 +119,23 @@ def compute_results(
     notes: Sequence[str] = (),
     cdr: Mapping[str, float] | None = None,
     has_patients: bool | None = None,
+    plan: FusionPlan = AS_IN_TRAINING,
 ) -> ScoredFusion:
     """What `write_results` writes, for members whose rows are already joined."""
     first = next(iter(members.values()))
     if first.labels is None or not len(first.images):
         raise GfuseError("there is nothing to score: no image has a label. A predictions file needs a label column")
     classes, truth, patients = tuple(first.classes), first.truth(), first.patients()
-    chosen = replace(fuser, rule=rule or fuser.rule) if fuser else Fuser(rule or "vote", classes, tuple(members))
+    chosen = fuser or Fuser("vote", classes, tuple(members), target=plan.target, adapted=plan.base is not None)
+    chosen = replace(chosen, rule=rule or chosen.rule)
+    target = chosen.target_for(specificity)
+    promised = {"sensitivity": None, "specificity": None} | ({target.metric: target.value} if target else {})
     keys = subgroups(first.images, {sample.image: sample for sample in details})
     by_source = _folds_are_sources(first, keys.get("source"))
     if fuser:
         fusions = apply_fitted(fuser, members, specificity, prevalence)
     else:
-        fusions = cross_fit(members, specificity, prevalence, by_source)
+        fusions = cross_fit(members, specificity, prevalence, by_source, plan)
 
     def outcomes(fused: Fused) -> Outcomes:
         return Outcomes(truth, fused.prediction, fused.probabilities, patients, fused.scores)
@@ -136,12 +144,12 @@ def compute_results(
         """A member as a fusion of one, with its own calibration and threshold. None where these are not to be had."""
         try:
             if fuser is None:
-                return cross_fit({name: members[name]}, specificity, prevalence, by_source).fused[chosen.rule]
+                return cross_fit({name: members[name]}, specificity, prevalence, by_source, plan).fused[chosen.rule]
             if name not in fuser.alone:
                 return None
             own = replace(fuser.alone[name], rule=chosen.rule)
             return own.apply({name: members[name].probabilities}, specificity, prevalence)
-        except GfuseError:  # it answered no healthy image to set a threshold on
+        except GfuseError:  # it answered no image to set a threshold on
             return None
 
     def unfitted(name: str) -> Fused:
@@ -166,7 +174,7 @@ def compute_results(
     ]
     summary = in_full(fusion)
     comparison = compare_with_best(fusion, by_member, member_summaries)
-    fitted_decisions = specificity is not None or (chosen.rule == "stack" and fusions.learnt)
+    fitted_decisions = target is not None or (chosen.rule == "stack" and fusions.learnt)
     unlike = [name for name, fused in singles.items() if fused is None and fitted_decisions]
     if unlike:
         comparison["accuracy"] = None
@@ -174,6 +182,10 @@ def compute_results(
             *notes,
             f"The fusion decides by a fitted threshold, and there is none for {some(unlike)}. Only the AUCs compare.",
         ]
+    if target and fuser is None and (chosen.adapted or target.metric == "sensitivity"):
+        notes, counted_specificity = [*notes, *too_few_labels(target, fusion)], None
+    else:
+        counted_specificity = promised["specificity"]
     if has_patients is None:
         has_patients = not details or any(sample.patient for sample in details)
     other_rules = {name: model for name, model in by_rule.items() if name != chosen.rule}
@@ -195,12 +207,13 @@ def compute_results(
             "folds": len(set(() if first.folds is None else first.folds)),
             "learnt": fusions.learnt,
             "calibrated": fusions.calibrated,
-            "ranked_before_calibration": fusions.calibrated,
+            "ranked_before_calibration": fusions.calibrated and not plan.mixed_heads,
             "resamples": resample_count(summary["counts"]["patients"]),
-            "specificity": specificity,
+            "adapted": chosen.adapted,
+            **promised,
             "prevalence": prevalence,
         },
-        "notes": [*notes, *fusions.notes, *_caveats(classes, truth, fusions.healthy, specificity, prevalence)],
+        "notes": [*notes, *fusions.notes, *_caveats(classes, truth, fusions.healthy, counted_specificity, prevalence)],
     }
     reported = replace(first, probabilities=fusion.probabilities)
     return ScoredFusion(reported, fusion, by_member, uncertain, row_statuses, metrics)

@@ -12,13 +12,30 @@ from glaucoma_fusion.metrics.probabilities import ABSTAINED, disease_score, most
 from glaucoma_fusion.metrics.rule_names import RULES
 
 PROBABILITY_FLOOR = 1e-7  # added before a logarithm, so that a member's exact 0 is not infinite evidence
+NEAR_THRESHOLD = 1.5  # in an adapted run, odds of disease within this factor of the threshold's are uncertain
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a threshold is set for."""
+
+    metric: str  # "sensitivity" or "specificity", of healthy against the rest
+    value: float
+
+    def __post_init__(self) -> None:
+        if self.metric not in ("sensitivity", "specificity"):
+            raise UsageError(f"a threshold is set for a sensitivity or a specificity, not for {self.metric!r}")
+        _check_share(self.metric, self.value)
+
+    def __str__(self) -> str:
+        return f"{100 * self.value:g}% {self.metric}"
 
 
 @dataclass(frozen=True)
 class Fused:
     prediction: np.ndarray  # (n,) class indices, ABSTAINED where every member abstains
     probabilities: np.ndarray  # (n, k), NaN in those rows
-    uncertain: np.ndarray  # (n,) the prediction, the vote and the most probable class are not all the same
+    uncertain: np.ndarray  # (n,) see `Fuser.apply`
     scores: np.ndarray  # (n, k) the members' combined probabilities before calibration, which rank the images
 
 
@@ -47,6 +64,9 @@ class Fuser:
     shares: tuple[float, ...] | None = None  # of the classes, as the calibrated probabilities assume them
     healthy_scores: Mapping[str, tuple[float, ...]] | None = None  # per rule: healthy rows' disease scores, ascending
     alone: Mapping[str, "Fuser"] = field(default_factory=dict)  # per member: the same fit of it alone, for comparisons
+    target: Target | None = None  # of the threshold that decides unless another is asked for
+    diseased_scores: Mapping[str, tuple[float, ...]] | None = None  # as `healthy_scores`, for a sensitivity
+    adapted: bool = False  # to another hospital than the one at which the members' own cut-offs were set
 
     def __post_init__(self) -> None:
         if self.rule not in RULES:
@@ -55,19 +75,28 @@ class Fuser:
     def apply(
         self, members: Mapping[str, np.ndarray], specificity: float | None = None, prevalence: float | None = None
     ) -> Fused:
-        """Fuse `{member: (n, k) probabilities}`. A row of NaN, or a member that is left out, abstains."""
+        """Fuse `{member: (n, k) probabilities}`. A row of NaN, or a member that is left out, abstains.
+
+        A row is uncertain if its prediction, the vote and the most probable class are not all the same. An adapted
+        fusion has set the last two aside, so there it is uncertain if it lies near the threshold.
+        """
         check_operating_point(specificity, prevalence)
         inputs = self._in_order(members)
         raw, probabilities = self.blend(inputs)
         voted = vote(inputs)
         prediction = voted if self.rule == "vote" else most_probable(raw)
-        if specificity is not None:
-            diseased = disease_score(probabilities) > self.threshold(specificity)
+        uncertain = None
+        if target := self.target_for(specificity):
+            p_disease, threshold = disease_score(probabilities), self.threshold(target)
             stage = np.where(prediction > 0, prediction, 1 + most_probable(raw[:, 1:]))
-            prediction = np.where(prediction == ABSTAINED, ABSTAINED, np.where(diseased, stage, 0))
+            if self.adapted:
+                stage = 1 + most_probable((probabilities / (self.shares or 1))[:, 1:])
+                uncertain = _is_near(p_disease, threshold)
+            prediction = np.where(prediction == ABSTAINED, ABSTAINED, np.where(p_disease > threshold, stage, 0))
         if prevalence is not None:
             probabilities = self._at_prevalence(probabilities, prevalence)
-        uncertain = (prediction != voted) | (prediction != most_probable(probabilities))
+        if uncertain is None:
+            uncertain = (prediction != voted) | (prediction != most_probable(probabilities))
         return Fused(prediction, probabilities, uncertain, self._scores(inputs))
 
     def blend(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,12 +112,24 @@ class Fuser:
         calibration = self.weighted_calibration if weighted else self.mean_calibration
         return raw, self._at_shares(calibration.apply(raw[None])) if calibration else raw
 
-    def threshold(self, specificity: float) -> float:
-        """The disease score that a new healthy eye exceeds with a chance of at most 1 - `specificity`."""
+    def target_for(self, specificity: float | None) -> Target | None:
+        """What the deciding threshold is set for: a specificity that is asked for, or else the stored target."""
+        return self.target if specificity is None else Target("specificity", specificity)
+
+    def threshold(self, target: Target) -> float:
+        """The disease score above which disease is called.
+
+        A new healthy eye stays below it with a chance of at least the specificity. A new diseased eye exceeds it with
+        a chance of about the sensitivity: diseased eyes are few, and rounding to one's score would overshoot by far.
+        """
+        if target.metric == "sensitivity":
+            if not (scores := (self.diseased_scores or {}).get(self.rule)):
+                raise GfuseError("--sensitivity needs scored images of disease, and there are none")
+            return math.nextafter(float(np.quantile(scores, 1 - target.value, method="weibull")), 0)
         scores = (self.healthy_scores or {}).get(self.rule)
         if not scores:
             raise GfuseError(f"--specificity needs scored images of the class {self.classes[0]!r}, and there are none")
-        rank = math.ceil(specificity * (len(scores) + 1) - 1e-9)
+        rank = math.ceil(target.value * (len(scores) + 1) - 1e-9)
         return scores[min(max(rank, 1), len(scores)) - 1]
 
     def to_json(self) -> dict[str, Any]:
@@ -102,8 +143,10 @@ class Fuser:
         def logistic(item: Any) -> Logistic | None:
             return item and Logistic(numbers(item["slopes"]), numbers(item["intercepts"]))
 
+        def by_rule(scores: Any) -> dict[str, tuple[float, ...]] | None:
+            return scores and {rule: numbers(items) for rule, items in scores.items()}
+
         try:
-            scores = value["healthy_scores"]
             fuser = cls(
                 value["rule"],
                 tuple(value["classes"]),
@@ -113,8 +156,11 @@ class Fuser:
                 logistic(value["mean_calibration"]),
                 logistic(value["weighted_calibration"]),
                 value["shares"] and numbers(value["shares"]),
-                scores and {rule: numbers(items) for rule, items in scores.items()},
+                by_rule(value["healthy_scores"]),
                 {name: cls.from_json(item) for name, item in value.get("alone", {}).items()},
+                Target(**value["target"]) if value.get("target") else None,
+                by_rule(value.get("diseased_scores")),
+                bool(value.get("adapted")),
             )
             undecided = np.full((len(fuser.members), 1, len(fuser.classes)), 1 / len(fuser.classes))
             if not all(np.isfinite(replace(fuser, rule=rule).blend(undecided)[1]).all() for rule in RULES):
@@ -147,9 +193,26 @@ class Fuser:
 
 
 def check_operating_point(specificity: float | None, prevalence: float | None) -> None:
-    for name, value in (("specificity", specificity), ("prevalence", prevalence)):
-        if value is not None and not 0 < value < 1:
-            raise UsageError(f"--{name} is a share between 0 and 1, such as 0.05 or 0.95, not {value:g}")
+    _check_share("specificity", specificity)
+    _check_share("prevalence", prevalence)
+
+
+def choose_target(sensitivity: float | None, specificity: float | None) -> Target | None:
+    if sensitivity is not None and specificity is not None:
+        raise UsageError("one threshold sets both, so give --sensitivity or --specificity")
+    if sensitivity is not None:
+        return Target("sensitivity", sensitivity)
+    return None if specificity is None else Target("specificity", specificity)
+
+
+def _check_share(option: str, value: float | None) -> None:
+    if value is not None and not 0 < value < 1:
+        raise UsageError(f"--{option} is a share between 0 and 1, such as 0.05 or 0.95, not {value:g}")
+
+
+def _is_near(p_disease: np.ndarray, threshold: float) -> np.ndarray:
+    above, below = p_disease * (1 - threshold), threshold * (1 - p_disease)  # their ratio is that of the odds
+    return (above < NEAR_THRESHOLD * below) & (below < NEAR_THRESHOLD * above)
 
 
 def vote(inputs: np.ndarray) -> np.ndarray:

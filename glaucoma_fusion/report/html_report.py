@@ -19,6 +19,7 @@ from glaucoma_fusion.system.storage import read_json
 from glaucoma_fusion.system.wording import counted
 
 FUSE_FILE = "fuse.json"
+ADAPTATION_FILE = "adaptation.json"
 PAGE_FILE = "report.html"
 FIGURES = ("confusion", "roc", "precision_recall", "calibration", "decision", "training")
 FIGURE_FILES = {name: f"figures/{name}.svg" for name in FIGURES}
@@ -48,7 +49,7 @@ def _draw(folder: Path) -> dict[str, str]:
 
     for name in ("metrics.json", PLOT_DATA_FILE):
         if not (folder / name).is_file():
-            raise GfuseError(f"{folder} has no {name}. Give a folder that train, evaluate or fuse has finished.")
+            raise GfuseError(f"{folder} has no {name}. Give a folder that train, adapt, evaluate or fuse has finished.")
     metrics, plot_data = read_json(folder / "metrics.json"), read_json(folder / PLOT_DATA_FILE)
     try:
         histories = _histories(folder, metrics)
@@ -81,9 +82,10 @@ def _save(folder: Path, drawn: Mapping[str, str]) -> None:
 
 def _render(folder: Path, metrics: Json, plot_data: Json, histories: Mapping[str, Json], figures: Json) -> str:
     evaluation, fusion = read_optional(folder / "evaluation.json"), read_optional(folder / FUSE_FILE)
-    trained = read_optional(folder / "run.json")
+    trained = {} if fusion else read_optional(folder / "run.json")
+    adaptation = read_optional(folder / ADAPTATION_FILE) or fusion.get("adaptation") or {}
     run = trained or evaluation.get("run") or fusion.get("run") or {}
-    record = evaluation or run
+    record = evaluation or adaptation or run
     return template("report/page.html.j2").render(
         VOCABULARY,
         kind=_kind(metrics, evaluation, run),
@@ -92,6 +94,7 @@ def _render(folder: Path, metrics: Json, plot_data: Json, histories: Mapping[str
         plot_data=plot_data,
         run=run,
         evaluation=evaluation,
+        adaptation=adaptation,
         checks=evaluation.get("requirements", ()),
         notes=_notes(metrics, run, record.get("notes", ())),
         audit=read_optional(folder / "audit.json") or fusion.get("audit") or {},
@@ -104,6 +107,8 @@ def _render(folder: Path, metrics: Json, plot_data: Json, histories: Mapping[str
 def _kind(metrics: Json, evaluation: Json, run: Json) -> str:
     if evaluation:
         return "Evaluation"
+    if metrics["protocol"].get("adapted"):
+        return "Adaptation"
     titles = {"folds": "Cross-validation", "published": "Published split", "sources": "Each source left out"}
     return titles.get(run.get("settings", {}).get("split"), f"Fusion of {counted(len(metrics['members']), 'model')}")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from glaucoma_fusion.metrics.comparison import SIGNIFICANCE
 from glaucoma_fusion.metrics.scores import CALIBRATION_BINS
-from glaucoma_fusion.report.text_tables import Json, cell, difference_cell, p_text
+from glaucoma_fusion.report.text_tables import Json, cell, difference_cell, p_text, threshold_text
 from glaucoma_fusion.system.wording import counted
 
 SWITCH_CAVEAT = (
@@ -51,11 +51,42 @@ def _positive_class(classes: Sequence[str]) -> str:
 
 def decision(metrics: Json) -> str:
     """How the members' answers became one."""
-    specificity = metrics["protocol"]["specificity"]
     text = f"The {metrics['rule']} rule fuses {counted(len(metrics['members']), 'member')}"
-    text += f", with a threshold set for {specificity * 100:g}% specificity." if specificity else "."
-    uncertain = counted(metrics["uncertain"], "image")
-    return f"{text} It marks {uncertain} as uncertain: the decision, the vote and the likeliest class do not all agree."
+    text += f", with a threshold set for {target(metrics)}." if target(metrics) else "."
+    why = "the decision, the vote and the likeliest class do not all agree"
+    if metrics["protocol"].get("adapted"):
+        why = "the probability lies near the threshold"
+    return f"{text} It marks {counted(metrics['uncertain'], 'image')} as uncertain: {why}."
+
+
+def target(metrics: Json) -> str:
+    """What the threshold was set for, as in "90% sensitivity". Empty if no threshold decides."""
+    protocol = metrics["protocol"]
+    return "".join(f"{protocol[name] * 100:g}% {name}" for name in ("sensitivity", "specificity") if protocol.get(name))
+
+
+def adaptation_outcome(adaptation: Json) -> list[str]:
+    """What `adapt` changed, and how it was scored."""
+    [chosen] = (row for row in adaptation["thresholds"] if row["chosen"])
+    heads = "No head was refitted, as cross-validation showed no clear gain, so the photographs rank as before."
+    if adaptation["refitted"]:
+        heads = f"Cross-validation showed a gain from refitting the head of {listed(adaptation['refitted'])}."
+    elif not adaptation["heads_tried"]:
+        heads = "The labels are too few to try new heads, so the photographs rank as before."
+    return [
+        f"The run calls disease above a probability of {threshold_text(chosen['threshold'])}, "
+        f"which is set for {chosen['target']}.",
+        heads,
+        "After is out of fold: each patient is scored by an adaptation to the other folds' labels, which made its "
+        "own choice of heads.",
+    ]
+
+
+def thresholds_basis(adaptation: Json) -> str:
+    return (
+        f"Out of fold, per 1,000 photographs like these, of which {adaptation['prevalence']:.0%} show disease. "
+        "The probabilities assume that share too; where disease is rarer, predict with --prevalence."
+    )
 
 
 def comparisons(metrics: Json) -> list[str]:
@@ -77,8 +108,8 @@ def switch_advice(metrics: Json) -> list[tuple[str, str]]:
     for rival in rivals["better"]:
         is_rule, name, metric = rival["kind"] == "rule", rival["name"], rival["metric"]
         options = ["--rule", name] if is_rule else ["--models", name, "--rule", metrics["rule"]]
-        for option in ("specificity", "prevalence"):
-            options += [f"--{option}", f"{protocol[option]:g}"] if protocol[option] else []
+        for option in ("sensitivity", "specificity", "prevalence"):
+            options += [f"--{option}", f"{protocol[option]:g}"] if protocol.get(option) else []
         subject = f"The {name} rule" if is_rule else f"The member {name} alone"
         finding = (
             f"{subject} is clearly better than the {metrics['rule']} rule in use. Its lead in {_title(metric)} is "
@@ -129,10 +160,10 @@ def undiagnosed(metrics: Json) -> list[str]:
     return [f"No diagnosis for {counted(count, 'image')}: {why}" for why, count in metrics["undiagnosed"].items()]
 
 
-def methods(metrics: Json, run: Json, evaluation: Json, audit: Json) -> str:
+def methods(metrics: Json, run: Json, evaluation: Json, audit: Json, adaptation: Json) -> str:
     """As a paper would give them, a paragraph to a line: the data, the models, and the statistics."""
     data = [
-        _data(metrics, evaluation or run),
+        _data(metrics, evaluation or adaptation or run),
         _evaluation(run, evaluation) if evaluation else _split(metrics, run, audit),
     ]
     models = [run.get("method", ""), _fusion(metrics)]
@@ -172,6 +203,8 @@ def _split(metrics: Json, run: Json, audit: Json) -> str:
     if not settings:
         given = f", in {folds} folds" if folds > 1 else ""
         return f"The members' probabilities were read from files{given}; how they were obtained is not recorded."
+    if metrics["protocol"].get("adapted"):
+        settings = {"seed": 0}  # the run's own are those of its training
     if settings.get("split") == "published":
         return "They are the test part of the data's own split, and the members were trained on the other part."
     if settings.get("split") == "sources":
@@ -197,16 +230,17 @@ def _fusion(metrics: Json) -> str:
     if len(members) == 1:
         text = f"There was one member, {members[0]}."
     fitted = []
-    if rule in ("weighted", "stack"):
+    if rule in ("weighted", "stack") and not protocol.get("adapted"):
         fitted.append("the fusion's coefficients")
     if protocol["calibrated"]:
         fitted.append("a logistic calibration of the fused probability")
     else:
         text += " Probabilities were not calibrated."
-    if protocol["specificity"] is not None:
-        fitted.append(f"the decision threshold for {protocol['specificity'] * 100:g}% specificity")
+    if target(metrics):
+        fitted.append(f"the decision threshold for {target(metrics)}")
     if fitted and not protocol["cross_fitted"]:
-        text += f" We fitted {listed(fitted)} on the training run's held-out predictions."
+        origin = "adaptation" if protocol.get("adapted") else "training run"
+        text += f" We fitted {listed(fitted)} on the {origin}'s held-out predictions."
     elif fitted:
         part = "fold" if protocol["folds"] > 1 else "fifth of the images"
         text += f" For each {part}, we fitted {listed(fitted)} on the predictions for the others."

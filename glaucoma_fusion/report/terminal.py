@@ -34,6 +34,18 @@ def comparison_text(comparison: Json) -> str:
     return "\n\n".join([names, aligned(text_tables.differences_table(comparison), intervals=True), verdicts])
 
 
+def adaptation_text(adaptation: Json) -> str:
+    """Before against after, and the thresholds to choose from. Without the notes."""
+    return "\n\n".join(
+        [
+            aligned(text_tables.before_after_table(adaptation), intervals=True),
+            printable("\n".join(sentences.adaptation_outcome(adaptation))),
+            aligned(text_tables.thresholds_table(adaptation)),
+            sentences.thresholds_basis(adaptation),
+        ]
+    )
+
+
 def aligned(table: TextTable, intervals: bool = False) -> str:
     rows = [[SHORT_TITLES.get(title, title) for title in table.header]]
     rows += [[line.name, *(str(cell) if intervals else cell.text for cell in line.cells)] for line in table.rows]

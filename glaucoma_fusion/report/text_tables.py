@@ -1,5 +1,6 @@
 """The tables of a result as text cells, shared by the terminal, the Markdown summary and the page."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,6 +95,34 @@ def differences_table(comparison: Json) -> TextTable:
         for name, test in comparison["metrics"].items()
     ]
     return TextTable(["Metric", "A", "B", "A minus B" + WITH_INTERVAL, "p"], lines)
+
+
+def threshold_text(threshold: float) -> str:
+    """With two digits of its distance from 0 or 1."""
+    return f"{threshold:.{max(0, -1 - math.floor(math.log10(max(min(threshold, 1 - threshold), 1e-6))))}%}"
+
+
+def before_after_table(adaptation: Json) -> TextTable:
+    names = ("auc", "sensitivity", "specificity", "precision", "accuracy", "ece", "brier")
+    lines = [TextRow(METRICS[name], [cell(adaptation[side], name) for side in ("before", "after")]) for name in names]
+    return TextTable(["Metric", "Before" + WITH_INTERVAL, "After, out of fold"], lines)
+
+
+def thresholds_table(adaptation: Json) -> TextTable:
+    lines = [
+        TextRow(
+            row["target"] + " (chosen)" * row["chosen"],
+            [
+                TextCell(threshold_text(row["threshold"])),
+                *(cell(row, name) for name in ("sensitivity", "specificity")),
+                *(count_cell(round(row[name])) for name in ("referrals_per_1000", "misses_per_1000")),
+            ],
+            row["chosen"],
+        )
+        for row in adaptation["thresholds"]
+    ]
+    header = ["Set for", "Threshold", "Sensitivity", "Specificity", "Referrals per 1,000", "Misses per 1,000"]
+    return TextTable(header, lines)
 
 
 def score_table(

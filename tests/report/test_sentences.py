@@ -16,5 +16,5 @@ from glaucoma_fusion.system.storage import read_json
 )
 def test_the_methods_claim_only_what_the_audit_found(run, found, said, unsaid):
     metrics, record, audit = (read_json(run / f"{name}.json") for name in ("metrics", "run", "audit"))
-    text = methods(metrics, record, {}, audit | found)
+    text = methods(metrics, record, {}, audit | found, {})
     assert said in text and unsaid not in text

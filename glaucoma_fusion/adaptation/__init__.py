@@ -1,0 +1,1 @@
+"""Fitting a finished run to a hospital's own labels."""
