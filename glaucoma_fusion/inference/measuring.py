@@ -48,7 +48,7 @@ class Measured:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Measured":
-        return cls(**value | {"flags": tuple(value["flags"]), "measurements": Measurements(**value["measurements"])})
+        return replace(cls(**value), flags=tuple(value["flags"]), measurements=Measurements(**value["measurements"]))
 
     def to_row(self) -> dict[str, str | float | None]:
         """The values of `COLUMNS`, to six significant digits, and then the user's own."""

@@ -70,7 +70,7 @@ class Answer:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Answer":
-        return cls(**value | {"flags": tuple(value["flags"]), "disc": value["disc"] and Disc(**value["disc"])})
+        return replace(cls(**value), flags=tuple(value["flags"]), disc=value["disc"] and Disc(**value["disc"]))
 
 
 Reply = tuple[Answer, ImageFacts | None]
@@ -328,5 +328,5 @@ def predict_each(
 
 def _files_of(run: Run) -> list[Path]:
     """All that the run's answers depend on. The record pins the pretrained weights."""
-    own = [run.folder / name for name in (RECORD_FILE, FUSION_FILE, *run.model_files(run.record.members))]
+    own = [run.folder / name for name in (Path(RECORD_FILE), Path(FUSION_FILE), *run.model_files(run.record.members))]
     return [*own, *weight_files(run.framing.anatomy or DEFAULT_FOLDER)]
