@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,9 +42,9 @@ def check_suffix(path: Path) -> None:
 def write_feature_table(path: Path, table: FeatureTable) -> None:
     with replacing(path) as partial:
         if path.suffix.lower() == ".npz":
-            arrays = {"image": table.images, "features": table.features, **table.columns}
+            arrays: dict[str, Any] = {"image": table.images, "features": table.features, **table.columns}
             with partial.open("wb") as binary:
-                np.savez(binary, allow_pickle=False, **arrays)
+                np.savez(binary, **arrays)
             return
         with partial.open("w", encoding="utf-8", newline="") as file:
             writer = csv_writer(file)

@@ -101,6 +101,11 @@ class GivenFeatures(EmbeddingMember):
         return np.full((len(cases), len(self.head.mean)), np.nan)
 
     def predict(self, cases: Sequence[Case]) -> MemberOutput:
+        if all(entry.name in self.options.features for entry in self.options.entries()):
+            raise GfuseError(
+                "This run learned only from files of features, so it cannot answer for photographs. "
+                "Train with --backbone NAME=FILE.onnx for one that can."
+            )
         if not self._has_said_so:
             self._has_said_so = True
             note(

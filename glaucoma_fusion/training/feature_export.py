@@ -86,7 +86,8 @@ def features(
     values[np.array(statuses) == "ok"] = computed[pictures.usable(spec.view)]
 
     images = [sample.image for sample in samples]
-    columns = {STATUS: statuses, MEMBER: [member * (member in ENTRIES)] * len(images), VIEW: [spec.view] * len(images)}
+    maker = member if member in ENTRIES else ""  # a --backbone's head is the usual one
+    columns: dict[str, list[str]] = {STATUS: statuses, MEMBER: [maker] * len(images), VIEW: [spec.view] * len(images)}
     if entry.needs_fundus_network:
         known = seen_by_anatomy(framing.anatomy or DEFAULT_FOLDER)
         columns[SEEN] = [

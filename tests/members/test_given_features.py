@@ -120,6 +120,11 @@ def test_the_member_learns_once_and_then_abstains_aloud(gfuse, telling, other_ey
     assert evaluate(eyes, tmp_path / "scored", run).failures == []
 
 
+def test_a_run_of_features_alone_refuses_to_predict(gfuse, telling, other_eyes, tmp_path):
+    train(other_eyes, tmp_path / "run", settings_for(telling, tmp_path))
+    assert "cannot answer for photographs" in gfuse("predict", other_eyes, "--run", tmp_path / "run", status=1).output
+
+
 def test_a_gap_in_the_features_is_refused(telling, other_eyes, tmp_path):
     telling.features[0] = np.nan
     with pytest.raises(GfuseError, match="empty or infinite"):
