@@ -41,7 +41,7 @@ def test_run_holds_the_documented_files_and_no_path_of_this_machine(quick_run, e
         assert header[:7] == ["image", "label", "prediction", "p_normal", "p_glaucoma", "group", "fold"]
     record = json.loads((quick_run / "run.json").read_text())
     assert (record["format_version"], record["classes"], record["device"]) == (2, ["normal", "glaucoma"], "cpu")
-    assert {path.suffix for path in contents(quick_run)} == {".json", ".csv", ".safetensors", ".html", ".svg"}
+    assert {path.suffix for path in contents(quick_run)} == {".json", ".csv", ".safetensors", ".html", ".svg", ".tex"}
     assert not [path for path, data in contents(quick_run).items() if str(eyes.parent).encode() in data]
 
 
