@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
+from pathlib import Path
 
 from glaucoma_fusion.fusion.rules import Fuser
 from glaucoma_fusion.inference.prediction import Predictor
@@ -24,7 +25,7 @@ class ModelFacts:
 
 def describe_model(predictor: Predictor, specificity: float | None, prevalence: float | None) -> ModelFacts:
     run, disease = predictor.run, disease_name(predictor.classes)
-    files = (*run.model_files(predictor.members), FUSION_FILE)
+    files = (*run.model_files(predictor.members), Path(FUSION_FILE))
     digest = key_of(run.record.anatomy.digest, [file_digest(run.folder / path) for path in files])
     title = "ready model" if run.folder == READY_RUN else f"run {run.folder.resolve().name}"
     shares = Fuser.from_json(run.fusion).shares

@@ -121,7 +121,7 @@ def _visit(visit: Visit, classes: Sequence[str]) -> Json:
 
 def _photograph(photograph: Photograph) -> Json:
     sample, drawing, p_disease = photograph.sample, photograph.drawing, photograph.answer.p_disease
-    details = {
+    details: Json = {
         "image": sample.image,
         "date": sample.date,
         "eye": photograph.eye,

@@ -13,7 +13,7 @@ from glaucoma_fusion.anatomy.orientation import OTHER_EYE
 from glaucoma_fusion.anatomy.outline_doubt import DOUBTFUL_OUTLINE
 from glaucoma_fusion.anatomy.quality import BLURRED, DARK, OVEREXPOSED
 from glaucoma_fusion.anatomy.statuses import NO_DISC, OK
-from glaucoma_fusion.data.images import Photo
+from glaucoma_fusion.data.images import Photo, read_file
 from glaucoma_fusion.data.samples import Eye, Sample
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
@@ -110,7 +110,7 @@ def summarise(number: int, case: Case, answer: Answer, healthy_class: str) -> Ph
         side_is_inferred=eye != stated,
         vessel_contrast=anatomy.vessel_contrast or 0.0,
         size=(photo.width, photo.height),
-        bytes=sample.path.stat().st_size,
+        bytes=len(read_file(sample.path)),
         drawing=_drawing(case) if has_disc else None,
     )
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from glaucoma_fusion import Predictor, predict, triage
 from glaucoma_fusion.anatomy.model_files import pin_of
@@ -63,3 +64,9 @@ def test_the_reference_finds_the_phantoms_rims(other_eyes):
     assert thinnest - 0.05 < np.mean(reference.rim_percentiles["50"]) < widest + 0.05
     assert reference.cdr_noise < 0.1
     assert 0 < reference.cdr_error < 0.2
+
+
+def test_a_picture_in_memory_is_triaged_as_its_file_is(clinic, quick_run, tmp_path):
+    file = clinic.with_name("e.png")
+    first, second = triage([file, Image.open(file)], tmp_path, quick_run).patients
+    assert first["p_glaucoma"] == pytest.approx(second["p_glaucoma"], abs=0.01)
