@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from glaucoma_fusion.fusion.rules import Fuser, Logistic
+from glaucoma_fusion.fusion.rules import Fuser, Logistic, Target
 from glaucoma_fusion.inference.decisions import by_threshold, by_votes, decision_threshold
 
 TWO, THREE, MEMBERS = ("normal", "glaucoma"), ("normal", "early", "advanced"), ("a", "b", "c")
@@ -55,3 +55,8 @@ def test_rounding_never_contradicts_the_verdict(p_disease, limit, words):
 def test_a_tied_vote_says_so():
     assert by_votes({"a": "x", "b": "x", "c": "y"}, "x") == "by 2 of 3 votes"
     assert "tie" in by_votes({"a": "x", "b": "y"}, "x")
+
+
+def test_a_runs_own_threshold_is_found_even_under_a_vote():
+    fuser = Fuser("vote", TWO, MEMBERS, healthy_scores=HEALTHY_SCORES, target=Target("specificity", 0.3), adapted=True)
+    assert (threshold(fuser), threshold(fuser, specificity=0.9)) == pytest.approx((0.3, 0.9))
