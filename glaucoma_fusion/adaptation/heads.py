@@ -13,7 +13,7 @@ from glaucoma_fusion.metrics.summary import renumber
 from glaucoma_fusion.networks.linear_head import LinearHead
 from glaucoma_fusion.recipes.training_data import Targets
 
-MIN_PATIENTS = 15  # of every class, to try a new head
+MIN_PATIENTS = 20  # of every class, to try a new head
 STANDARD_ERRORS = 1.0  # by which a new head's AUC must exceed the old one's
 
 
