@@ -34,7 +34,7 @@ HEADER = [
     "specificity after",
     "calibration error before",
     "after",
-    "floor",
+    "by chance",
     "AUC before",
     "change",
     "its 5th percentile",

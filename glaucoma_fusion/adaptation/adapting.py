@@ -11,7 +11,8 @@ import numpy as np
 from glaucoma_fusion.adaptation.fitting import Fitted, fit, threshold_table
 from glaucoma_fusion.adaptation.memory import remember
 from glaucoma_fusion.adaptation.reading import Reading, read_labelled
-from glaucoma_fusion.data.sources import Paths, load_data
+from glaucoma_fusion.data.data_source import Paths, as_sources
+from glaucoma_fusion.data.sources import load_data
 from glaucoma_fusion.evaluation.evaluating import flag_notes, label_for_run, measured_anatomy
 from glaucoma_fusion.evaluation.overlap import Answered
 from glaucoma_fusion.fusion.fused_run import FOLDS_FILE, check_replaceable_run, copy_files, run_files
@@ -80,14 +81,14 @@ def adapt(
     The threshold is for 90% sensitivity unless another target is given. Heads are refitted where that gains.
     """
     target = choose_target(sensitivity, specificity) or DEFAULT_TARGET
-    start, inputs = time.monotonic(), [data] if isinstance(data, Path | str) else list(data)
+    start, inputs = time.monotonic(), as_sources(data)
     check_replaceable_run(Path(out), "adapt")
     base = open_run(run)
     fuser = Fuser.from_json(base.fusion)
     files = (ADAPTATION_FILE, FUSION_FILE, *RESULT_FILES, *REPORT_FILES, *run_files(base.record.members))
     layout = ResultLayout("adapt", files, lambda folder: has_keys(folder / ADAPTATION_FILE, "before", "after"))
-    with replacing_result(Path(out), layout, [*inputs, base.folder]) as folder:
-        samples, notes = load_data(data)
+    with replacing_result(Path(out), layout, [*map(Path, inputs), base.folder]) as folder:
+        samples, notes = load_data(inputs)
         labelled = label_for_run(base, samples, classes, healthy, as_healthy, notes)
         reading = read_labelled(base, labelled, notes, other_patients=other_patients, device=device)
         answered, kept = reading.answered, list(reading.answered.answers)

@@ -14,7 +14,7 @@ from glaucoma_fusion.fusion.rules import Fuser, Target
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
 from glaucoma_fusion.networks.linear_head import LinearHead
-from glaucoma_fusion.recipes.training_data import Targets
+from glaucoma_fusion.recipes.training_data import Targets, are_stages
 from glaucoma_fusion.system.wording import counted
 
 FOLDS = 5
@@ -50,7 +50,7 @@ def fit(
     answered = np.any([member.answered for member in members.values()], axis=0)
     folds = stratified_group_folds(np.where(answered, truth, k), patients, FOLDS)
     _check_enough(truth[answered] > 0, patients[answered], folds[answered])
-    targets = Targets(k, truth, np.unique(sources, return_inverse=True)[1])
+    targets = Targets(k, truth, np.unique(sources, return_inverse=True)[1], ordered=are_stages(rows.classes))
     search = HeadSearch(members, base, targets, patients, folds)
     chosen, plan = search.choose(), FusionPlan(target, base)
     if nested:

@@ -22,12 +22,13 @@ def remember(folder: Path, base: Path, facts: Mapping[Sample, ImageFacts]) -> li
 
 def _add_patients(file: Path, base_file: Path) -> list[str]:
     own, earlier = read_json(file), read_json(base_file) if base_file.is_file() else []
-    has_key = isinstance(earlier, dict)
-    if not (earlier.get("patients") if has_key else earlier):
+    if not isinstance(earlier, dict):  # as runs were first written
+        earlier = {"patients": earlier}
+    if not earlier.get("patients"):
         return []
     if not own["patients"]:
         shutil.copyfile(base_file, file)
-    elif has_key and earlier.get("key_name") == own["key_name"]:
+    elif earlier.get("key_name") == own["key_name"]:
         write_json(file, own | {"patients": sorted({*own["patients"], *earlier["patients"]})})
     else:
         return [

@@ -10,9 +10,10 @@ from typing import Any, cast
 import numpy as np
 
 from glaucoma_fusion.audit.auditing import audit
+from glaucoma_fusion.data.data_source import Paths, as_sources
 from glaucoma_fusion.data.labels import match_classes
 from glaucoma_fusion.data.samples import Dataset, Sample, Task
-from glaucoma_fusion.data.sources import Paths, load_data
+from glaucoma_fusion.data.sources import load_data
 from glaucoma_fusion.errors import UsageError
 from glaucoma_fusion.evaluation.overlap import Answered, keep_unseen
 from glaucoma_fusion.fusion.result_files import RESULT_FILES, Metrics, write_results
@@ -67,9 +68,9 @@ def evaluate(
     cluster: str | None = None,
 ) -> Evaluation:
     """Write predictions, metrics, a report, JUnit XML and a Markdown summary to `out`. Nothing is fitted."""
-    start, inputs = time.monotonic(), [data] if isinstance(data, Path | str) else list(data)
-    with replacing_result(Path(out), LAYOUT, [*inputs, run]) as folder:
-        samples, notes = load_data(data)
+    start, inputs = time.monotonic(), as_sources(data)
+    with replacing_result(Path(out), LAYOUT, [*map(Path, inputs), run]) as folder:
+        samples, notes = load_data(inputs)
         opened = open_run(run)
         requirements = parse_requirements([require] if isinstance(require, str) else require, opened.classes)
         labelled = label_for_run(opened, samples, classes, healthy, as_healthy, notes)

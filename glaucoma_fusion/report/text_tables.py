@@ -103,8 +103,14 @@ def threshold_text(threshold: float) -> str:
 
 
 def before_after_table(adaptation: Json) -> TextTable:
-    names = ("auc", "sensitivity", "specificity", "precision", "accuracy", "ece", "brier")
-    lines = [TextRow(METRICS[name], [cell(adaptation[side], name) for side in ("before", "after")]) for name in names]
+    """Sensitivity and specificity are of any disease against health, as the threshold's are."""
+    sides = adaptation["before"], adaptation["after"]
+    healthy = [next(iter(side["per_class"].values())) for side in sides]
+    lines = [
+        TextRow(METRICS["sensitivity"], [cell(each, "specificity") for each in healthy]),
+        TextRow(METRICS["specificity"], [cell(each, "sensitivity") for each in healthy]),
+        *(TextRow(METRICS[name], [cell(side, name) for side in sides]) for name in ("auc", "accuracy", "ece", "brier")),
+    ]
     return TextTable(["Metric", "Before" + WITH_INTERVAL, "After, out of fold"], lines)
 
 

@@ -17,8 +17,11 @@ from glaucoma_fusion.fusion.rules import Fuser, Logistic, Target
 from glaucoma_fusion.inference.decisions import decision_threshold
 from glaucoma_fusion.metrics.predictions import Predictions
 from glaucoma_fusion.metrics.rule_names import RULES
+from glaucoma_fusion.metrics.scores import Outcomes
+from glaucoma_fusion.metrics.summary import summarise
 from glaucoma_fusion.recipes.head_fitting import fit_embedding_head
 from glaucoma_fusion.recipes.training_data import Targets
+from glaucoma_fusion.report.text_tables import before_after_table
 
 CLASSES = ("normal", "early", "advanced")
 TARGET = Target("sensitivity", 0.9)
@@ -86,6 +89,13 @@ def test_without_new_heads_the_ranking_is_the_base_runs(rule):
         assert roc_auc_score(truth, each[:, 1]) == roc_auc_score(truth, base.apply(inputs).probabilities[:, 1])
     threshold = decision_threshold(stored.apply, ("a", "b"), 2)
     assert threshold == pytest.approx(stored.threshold(TARGET))
+
+
+def test_before_and_after_count_a_wrong_stage_as_a_found_disease():
+    truth, prediction = np.array([0, 0, 1, 1, 2, 2, 2]), np.array([0, 1, 2, 1, 1, 2, 0])
+    summary = summarise(Outcomes(truth, prediction, np.eye(3)[prediction], np.arange(7)), CLASSES)
+    lines = before_after_table({"before": summary, "after": summary}).rows
+    assert [(line.name, line.cells[1].value) for line in lines[:2]] == [("Sensitivity", 4 / 5), ("Specificity", 1 / 2)]
 
 
 def test_uncertain_marks_the_rows_near_the_threshold():
