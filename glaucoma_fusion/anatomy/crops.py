@@ -1,4 +1,4 @@
-"""The one path from a photograph's pixels to the input of an anatomy network.
+"""Cutting and standardising the inputs of the anatomy networks.
 
 Coordinates are continuous: pixel (0, 0) covers 0..1 on both axes, so they scale with the picture.
 """
@@ -47,6 +47,14 @@ def cut(pixels: np.ndarray, square: Square, size: int) -> np.ndarray:
 
 def brightness(pixels: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+
+
+def percentiles(levels: np.ndarray, percents: tuple[float, ...]) -> np.ndarray:
+    """As `np.percentile` of a uint8 picture, from its histogram, which is many times faster."""
+    below = np.cumsum(cv2.calcHist([levels], [0], None, [256], [0, 256]).ravel(), dtype=np.int64)
+    places = np.array(percents) / 100 * (levels.size - 1)
+    lower, upper = (np.searchsorted(below, rank, side="right") for rank in (np.floor(places), np.ceil(places)))
+    return lower + (upper - lower) * (places - np.floor(places))
 
 
 def lit_pixels(crop: np.ndarray, reference: np.ndarray) -> np.ndarray:

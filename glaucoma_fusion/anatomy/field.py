@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from glaucoma_fusion.anatomy.crops import Square, brightness
+from glaucoma_fusion.anatomy.crops import Square, brightness, percentiles
 
 THUMBNAIL = 192  # px
 ROUND_BELOW = 0.95  # share of its box that a field fills: 0.79 for a circle, about 0.9 with top and bottom cut off
@@ -76,9 +76,9 @@ def subsample(pixels: np.ndarray) -> tuple[np.ndarray, int]:
 def lit_mask(pixels: np.ndarray) -> np.ndarray:
     """A 0/1 mask of what is brighter than the surround, which need not be black."""
     value = cv2.medianBlur(brightness(pixels), 5)
-    darkest, brightest = np.percentile(value, [1, 95])
+    darkest, brightest = percentiles(value, (1, 95))
     surround = darkest if darkest < 0.25 * brightest else 0
-    return (value > surround + max(0.06 * brightest, 4)).astype(np.uint8)
+    return (value > int(surround + max(0.06 * brightest, 4))).astype(np.uint8)
 
 
 def _largest_hull(mask: np.ndarray) -> np.ndarray | None:

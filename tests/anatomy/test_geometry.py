@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from glaucoma_fusion.anatomy import outlines, segmenter
-from glaucoma_fusion.anatomy.crops import Square, central_circle, cut, standardise
+from glaucoma_fusion.anatomy.crops import Square, central_circle, cut, percentiles, standardise
 from glaucoma_fusion.anatomy.field import find_field
 from glaucoma_fusion.data.phantom import draw_eye
 
@@ -77,3 +78,8 @@ def test_field_leaves_out_a_wide_border_and_a_name_plate():
 def test_a_crop_is_all_field():
     field = find_field(draw_eye(2, size=(240, 200), whole_field=False).pixels)
     assert (field.left, field.top, field.right, field.bottom, field.round) == (0, 0, 240, 200, False)
+
+
+@given(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=30)), st.floats(0, 100))
+def test_percentiles_from_the_histogram_are_numpys(levels, percent):
+    assert percentiles(levels, (percent,))[0] == pytest.approx(np.percentile(levels, percent))
