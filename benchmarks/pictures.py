@@ -11,7 +11,7 @@ from glaucoma_fusion.system.threads import in_threads
 
 
 def write_copies(samples: Sequence[Sample], folder: Path, count: int, size: tuple[int, int] | None = None) -> Path:
-    """Class folders of turned copies, which no cache holds and no segmenter recognises."""
+    """Class folders of turned copies, which no cache holds."""
 
     def write(index: int) -> None:
         sample = samples[index * len(samples) // count]

@@ -13,7 +13,7 @@ import numpy as np
 STOCK = {"resnet50": "ResNet50", "densenet201": "DenseNet201", "inception_resnet_v2": "InceptionResNetV2"}
 SIDES = {"resnet50": 224, "densenet201": 224, "inception_resnet_v2": 299}
 BATCHES = (4, 32)
-TIMED_IMAGES = 64
+TIMED_IMAGES = 32
 
 
 def _per_image(forward: Callable[[np.ndarray], object], side: int) -> float:
@@ -35,6 +35,12 @@ def keras_pass() -> float:
 
     models = {name: getattr(keras.applications, stock)(weights=None) for name, stock in STOCK.items()}
     return sum(_per_image(model.predict_on_batch, SIDES[name]) for name, model in models.items())
+
+
+def resnet50_pass() -> float:
+    import keras
+
+    return _per_image(keras.applications.ResNet50(weights=None).predict_on_batch, SIDES["resnet50"])
 
 
 def timm_pass() -> float:
