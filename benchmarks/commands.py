@@ -1,6 +1,6 @@
 """The everyday commands on few and many, small and large photographs: `python -m benchmarks.commands`.
 
-The eyes are synthetic, since the shipped network knows every public set at hand, and `evaluate` and `adapt` refuse those.
+The eyes are synthetic, since the shipped network knows the public sets, and `evaluate` and `adapt` refuse those.
 """
 
 import shutil

@@ -1,6 +1,7 @@
-"""Holds bfloat16 to the rule for a faster path: `python -m benchmarks.precision_check DATA...`. Exits with 1 if it fails.
+"""Holds bfloat16 to the rule for a faster path: `python -m benchmarks.precision_check DATA...`.
 
 Each set is cross-validated under both precisions, with the three networks that have the fast path and no other voter.
+It exits with 1 if a set breaks the rule.
 """
 
 import os

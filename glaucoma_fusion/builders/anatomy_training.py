@@ -26,7 +26,7 @@ from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.resuming import Identity, check_resumable
 from glaucoma_fusion.system.storage import read_json, replacing, write_json
 
-STEPS = {LOCATOR: (500, 600, 1500), FUNDUS: (1000,)}
+STEPS = {LOCATOR: (500, 600, 1500), FUNDUS: (700,)}
 SEGMENTER_STEPS = (1300, 2200)
 CHECKPOINTS = "rounds"
 NO_MASKS = "no photograph has a mask. Give a table with the columns image, disc_mask and cup_mask"

@@ -18,9 +18,9 @@ from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.storage import replacing
 
 FROZEN_BLOCKS = 3
-LEARNING_RATE = 1e-4  # of the last block
+LEARNING_RATE = 7e-5  # of the last block
 LAYER_DECAY = 0.85  # for each block further down
-HEAD_RATE, BIAS_RATE = 12, 100  # times the learning rate
+HEAD_RATE, BIAS_RATE = 17, 100  # times the learning rate
 CHECKPOINT_EVERY = 100  # steps
 
 

@@ -45,7 +45,7 @@ def draw_diagnosis_view(rng: Random, scene: Scene, size: int) -> View:
     """
     u, v = _placement(rng, size, upright=True)
     image, masks = _resampled(scene, u, v)
-    return _photographed(rng, image, masks, (brightness(image) > 0.02) & _frame(rng, np.hypot(u, v), 0.35), 0.8)
+    return _photographed(rng, image, masks, (brightness(image) > 0.02) & _frame(rng, np.hypot(u, v), 0.35), 1.0)
 
 
 @cache
