@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -26,6 +26,7 @@ from glaucoma_fusion.report.ci import CI_FILES, write_ci_files
 from glaucoma_fusion.report.html_report import REPORT_FILES, write_report
 from glaucoma_fusion.runs.folder import Run, open_run
 from glaucoma_fusion.system.cluster import connect
+from glaucoma_fusion.system.notebook import Tabular
 from glaucoma_fusion.system.output import ResultLayout, has_keys, replacing_result
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.storage import write_json
@@ -40,10 +41,13 @@ LAYOUT = ResultLayout(
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Tabular):
     metrics: Metrics
     checks: tuple[RequirementCheck, ...]
     unreadable: dict[str, str]  # image: reason
+
+    def table(self) -> Iterator[list[object]]:
+        return self.metrics.table()
 
     @property
     def failures(self) -> list[str]:

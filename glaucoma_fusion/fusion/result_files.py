@@ -21,6 +21,7 @@ from glaucoma_fusion.metrics.patients import worst_eyes
 from glaucoma_fusion.metrics.plot_data import PLOT_DATA_FILE, DiscPlace, collect_plot_data
 from glaucoma_fusion.metrics.predictions import SCORE_PREFIX, Predictions, number_cells, write_predictions
 from glaucoma_fusion.metrics.probabilities import ABSTAINED
+from glaucoma_fusion.metrics.result import Metrics as Metrics
 from glaucoma_fusion.metrics.rivals import better_rivals
 from glaucoma_fusion.metrics.scores import Outcomes
 from glaucoma_fusion.metrics.subgroups import DETAILS_FILE, subgroups, write_details
@@ -30,8 +31,6 @@ from glaucoma_fusion.system.wording import some
 
 ALL_ABSTAIN = "every member abstains"
 RESULT_FILES = ("predictions.csv", "metrics.json", DETAILS_FILE, CDR_FILE, PLOT_DATA_FILE)  # and fusion.json, if fitted
-
-Metrics = dict[str, Any]  # what metrics.json holds
 
 
 @dataclass(frozen=True)
@@ -216,10 +215,10 @@ def compute_results(
         "notes": [*notes, *fusions.notes, *_caveats(classes, truth, fusions.healthy, counted_specificity, prevalence)],
     }
     reported = replace(first, probabilities=fusion.probabilities)
-    return ScoredFusion(reported, fusion, by_member, uncertain, row_statuses, metrics)
+    return ScoredFusion(reported, fusion, by_member, uncertain, row_statuses, Metrics(metrics))
 
 
-def _by_patient(fusion: Outcomes, members: Mapping[str, Outcomes], classes: Sequence[str]) -> Metrics | None:
+def _by_patient(fusion: Outcomes, members: Mapping[str, Outcomes], classes: Sequence[str]) -> dict[str, Any] | None:
     """The scores with a row per patient. None where no patient has two images, since they are then the same."""
     if len(np.unique(fusion.patients)) == len(fusion.patients):
         return None

@@ -93,5 +93,7 @@ def test_frames_of_paths_or_of_arrays_are_trained_on_and_evaluated(eyes, other_e
 
     arrays = frame(eyes, lambda path: read_photo(path).pixels)
     metrics = train(arrays, tmp_path / "run", Settings(models=("clinical",), folds=2))
-    evaluation = evaluate(frame(other_eyes, lambda path: path), tmp_path / "out", tmp_path / "run")
+    evaluation = evaluate([frame(other_eyes, lambda path: path)], tmp_path / "out", tmp_path / "run")
     assert min(metrics["fusion"]["auc"], evaluation.metrics["fusion"]["auc"]) > 0.8
+    assert metrics.to_frame().set_index("model").auc["fusion"] == metrics["fusion"]["auc"]
+    assert "<td>clinical</td>" in evaluation._repr_html_()
