@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 DEMO ?= demo
-MODELS ?= resnet50,alexnet,clinical
+MODELS ?= resnet50,alexnet,clinical,fundus
 DEMO_DATA := $(or $(DATA),$(DEMO)/synthetic-eyes)
 DEMO_RUN := $(DEMO)/run-$(shell echo "$(abspath $(DEMO_DATA)) $(MODELS)" | cksum | cut -d' ' -f1)
 
@@ -44,9 +44,9 @@ lock: $(READY)
 # PyTorch is over 5 GB, so it has an environment of its own. This rewrites tests/networks/reference.
 parity: $(READY)
 	test -d .venv-parity || $(PYTHON) -m venv .venv-parity
-	.venv-parity/bin/pip install --quiet torch torchvision timm transformers
+	.venv-parity/bin/pip install --quiet torch torchvision timm transformers onnx onnxscript
 	PYTHONPATH=. .venv-parity/bin/python tests/networks/parity.py
-	$(BIN)/pytest tests/networks
+	GFUSE_PARITY_PYTHON=.venv-parity/bin/python $(BIN)/pytest tests/networks
 
 # DATA is ACRIMA. timm is timed too once `make parity` has made its environment.
 bench: $(READY)
@@ -56,10 +56,9 @@ gpu-check: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[gpu]'
 	$(BIN)/python -m benchmarks.gpu_check $(if $(DATA),--data "$(DATA)") $(OPTIONS)
 
-# DATA holds acrima, drishti, odir and hrf. Only what was learned is shipped: no image, thumbnail or label.
+# DATA holds the seven sets. Only what was learned is shipped: no image, thumbnail or label.
 ready: $(READY)
-	$(BIN)/gfuse train $(foreach set,acrima drishti odir hrf,"$(DATA)/$(set)") --out runs/ready --split sources \
-		--as-healthy cataract,diabetic_retinopathy --models dinov2_small,clinical --recipe quick --rule mean --cdr-weight 4
-	$(BIN)/gfuse share runs/ready --out runs/shared
-	rm -rf glaucoma_fusion/ready
-	mv runs/shared glaucoma_fusion/ready
+	rm -rf runs/ready
+	$(BIN)/python -m glaucoma_fusion.builders.ready_model "$(DATA)" --work runs/left-out --out runs/ready
+	rm -rf glaucoma_fusion/ready runs/ready/.gfuse-output.json
+	mv runs/ready glaucoma_fusion/ready

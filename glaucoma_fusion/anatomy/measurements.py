@@ -76,10 +76,11 @@ BY_QUADRANT = tuple(
 Values = dict[str, float | None]
 
 
-def measure_photo(photo: Photo, anatomy: Anatomy) -> Measurements:
+def measure_photo(photo: Photo, anatomy: Anatomy, *, appearance: bool = True) -> Measurements:
+    """Without `appearance`, only what the outlines give, which takes a tenth of the time."""
     if anatomy.disc is None:
         return Measurements()
-    return Measurements(**_shape(anatomy), **_appearance(photo, anatomy))
+    return Measurements(**_shape(anatomy), **(_appearance(photo, anatomy) if appearance else {}))
 
 
 def without_quadrants(measurements: Measurements) -> Measurements:

@@ -105,7 +105,8 @@ class Predictor:
 
     def preprocess(self, sample: Sample) -> Case:
         views = {member.spec.view for member in self.members.values()}
-        return preprocess(sample, self.run.framing, views, use_masks=self.use_masks)
+        appearance = any(member.reads_appearance for member in self.members.values())
+        return preprocess(sample, self.run.framing, views, use_masks=self.use_masks, appearance=appearance)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
         cases = in_threads(self.preprocess, samples)
@@ -139,9 +140,7 @@ class Predictor:
                 probabilities=self._by_class(fused.probabilities[row]),
                 votes=votes,
                 members={name: self._by_class(p) for name, p in members.items()},
-                flags=self._flags(
-                    case, fused.uncertain[row], len(set(votes.values())) > 1, out_of_distribution[row] > 0
-                ),
+                flags=self._flags(case, fused.uncertain[row], votes, out_of_distribution[row] > 0),
                 cdr_vertical=cdr.vertical if cdr else None,
                 cdr_area=cdr.area if cdr else None,
                 cupping=cupping_of(cdr.vertical) if cdr else None,
@@ -162,11 +161,12 @@ class Predictor:
     def _by_class(self, probabilities: np.ndarray) -> dict[str, float]:
         return dict(zip(self.classes, probabilities.tolist(), strict=True))
 
-    def _flags(self, case: Case, uncertain: bool, split: bool, out_of_distribution: bool) -> tuple[str, ...]:
+    def _flags(self, case: Case, uncertain: bool, votes: dict[str, str], out_of_distribution: bool) -> tuple[str, ...]:
         assert case.photo and case.findings and case.anatomy
         raised = {
             "uncertain": uncertain,
-            "members disagree": split,
+            "members disagree": len(set(votes.values())) > 1,
+            "a member abstains": any(m.spec.view in case.frames and n not in votes for n, m in self.members.items()),
             "unlike the training images": out_of_distribution,
             "grey photograph, but the model saw only colour": case.photo.grey and not self.run.record.data.grey,
             str(case.refusal): case.refusal in DISC_FAULTS,

@@ -39,6 +39,7 @@ def clinical_features(names: Sequence[str], sample: Sample, findings: Findings) 
 class ClinicalMember(LinearHeadMember):
     seconds_per_row = 1e-4
     checks_distribution = False
+    reads_appearance = True
 
     @classmethod
     def size(cls, backbone: None) -> tuple[str, int, int]:  # type: ignore[override]

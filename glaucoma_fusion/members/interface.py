@@ -86,6 +86,7 @@ class Member(ABC):
     """
 
     seconds_per_row = 2e-3  # of one core, for each training row of a job
+    reads_appearance = False  # the measurements of vessels, nerve fibres and texture, which prediction otherwise skips
 
     def __init__(self, spec: MemberSpec, options: Any, context: MemberContext) -> None:
         self.spec, self.options, self.context = spec, options, context

@@ -26,7 +26,7 @@ from glaucoma_fusion.recipes.jobs import Fit, Job
 from glaucoma_fusion.recipes.quick import VARIANTS, QuickRecipe
 from glaucoma_fusion.recipes.schedule import Schedule
 from glaucoma_fusion.recipes.training_data import TrainingData
-from glaucoma_fusion.system.devices import mixed_precision
+from glaucoma_fusion.system.devices import cpu_has_bfloat16, mixed_precision
 
 if TYPE_CHECKING:
     from glaucoma_fusion.recipes.paper import PaperRecipe
@@ -64,6 +64,15 @@ class PretrainedNetwork(EmbeddingMember):
             return Schedule(50, 8 if self.context.classes == 2 else 64, 1e-5)
         return Schedule(2, 32, 3e-5, decay=True)
 
+    @property
+    def bfloat16(self) -> bool:
+        """Whether its forward passes take the fast path. A saved member does so only if it was fitted on that path."""
+        backbone, weights = self.spec.entry.backbone, self.spec.weights
+        assert backbone and weights
+        allowed = self.context.run is None or self.spec.details.get("precision") == "bfloat16"
+        suited = backbone.bfloat16 and weights.kind == "hub" and not self.trains_every_layer
+        return allowed and suited and self.context.device == "cpu" and mixed_precision() and cpu_has_bfloat16()
+
     @cached_property
     def network(self) -> FeatureExtractor:
         """As it is before training, until `load` replaces it."""
@@ -75,7 +84,9 @@ class PretrainedNetwork(EmbeddingMember):
         # From random weights, activations can outgrow float16.
         half = device == "gpu" and self.trains_every_layer and weights.kind != "random" and mixed_precision()
         published_head = self.trains_every_layer
-        return FeatureExtractor(backbone, weights, self.context.classes, published_head, None, device, activation, half)
+        return FeatureExtractor(
+            backbone, weights, self.context.classes, published_head, None, device, activation, half, self.bfloat16
+        )
 
     def fit(self, data: TrainingData, job: Job) -> Fit:
         with self._on_device():
@@ -152,7 +163,8 @@ class PretrainedNetwork(EmbeddingMember):
         return self.options.recipe, self.schedule.batch_size, self.schedule.epochs
 
     def details(self, data: TrainingData) -> dict[str, object]:
-        return {"schedule": vars(self.schedule)} if self.spec.entry.heeds("epochs", self.options.recipe) else {}
+        schedule = {"schedule": vars(self.schedule)} if self.spec.entry.heeds("epochs", self.options.recipe) else {}
+        return {**schedule, "precision": "bfloat16" if self.bfloat16 else "float32"}
 
     def describe(self, data: TrainingData) -> str:
         if self.trains_every_layer:

@@ -1,9 +1,9 @@
-"""A backbone with its weights, run on ONNX Runtime on a CPU and in Keras on a GPU."""
+"""A backbone with its weights, run as a compiled graph on a CPU and in Keras on a GPU."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from threading import Lock
@@ -40,6 +40,7 @@ class FeatureExtractor:
     device: Device = "cpu"
     activation: str = "relu"  # of the backbones that take one
     half: bool = False  # mixed precision, for training every layer: it can move a probability by 0.02
+    bfloat16: bool = False  # forward passes on the CPU
 
     @cached_property
     def key(self) -> str:
@@ -56,6 +57,11 @@ class FeatureExtractor:
         return key_of(
             code_version("networks"), backbone, self.weights.revision, self.published_head, digest.hexdigest()
         )
+
+    @property
+    def path(self) -> str:
+        """What computes its outputs. Each rounds differently."""
+        return "bfloat16" if self.bfloat16 else self.device
 
     @property
     def batch_size(self) -> int:
@@ -79,7 +85,7 @@ class FeatureExtractor:
         return classifier
 
     @cached_property
-    def _graph(self) -> Graph:
+    def _graph(self) -> Callable[[np.ndarray], list[np.ndarray]]:
         """From an image to its features, its cut and its maps."""
         cache = Cache()
         graph = cache.get(self.key)
@@ -91,6 +97,10 @@ class FeatureExtractor:
             maps = [trunk.get_layer(name).output for name in self.classifier.maps]
             graph = to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
             cache.put(self.key, graph)
+        if self.bfloat16:
+            from glaucoma_fusion.system.bfloat16_runtime import Bfloat16Graph
+
+            return Bfloat16Graph(graph)
         # A thread for each image keeps the cores busier than several threads on one.
         return Graph(graph, threads=1)
 

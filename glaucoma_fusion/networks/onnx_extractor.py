@@ -48,7 +48,7 @@ class OnnxExtractor:
     title: str  # in errors
     digest: str
     scaling: Scaling  # of an input that is not uint8
-    device: Device = "cpu"
+    path: Device = "cpu"
 
     @property
     def key(self) -> str:

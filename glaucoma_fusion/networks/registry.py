@@ -25,6 +25,7 @@ class Backbone:
     revision: str = "main"  # where none could be checked; a run records the one that it was given
     scaling: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET  # mean and deviation of RGB in 0..1
     scratch: bool = False  # no pretrained weights exist: every layer learns, under the published head
+    bfloat16: bool = False  # with its published weights it keeps the rule for a faster path, in docs/speed.md
     takes_activation: bool = False  # its function also takes one of ACTIVATIONS
 
     @property
@@ -38,12 +39,13 @@ BACKBONES = {
     backbone.name: backbone
     for backbone in (
         Backbone("resnet50", "resnet", 224, 90, 23_508_032, APACHE,
-                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", bfloat16=True),
         Backbone("vgg19", "vgg", 224, 430, 20_024_384, BSD, "timm/vgg19.tv_in1k"),
         Backbone("densenet201", "densenet", 224, 90, 18_092_928, APACHE,
-                 "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"),
+                 "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9", bfloat16=True),
         Backbone("inception_resnet_v2", "inception", 299, 280, 54_306_464, APACHE,
-                 "timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced", SYMMETRIC),
+                 "timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced", SYMMETRIC,
+                 bfloat16=True),
         Backbone("alexnet", "alexnet", 227, 15, 2_470_848, MIT),
         Backbone("resnet18", "resnet", 224, 40, 11_176_512, APACHE,
                  "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),

@@ -26,7 +26,9 @@ class Case:
     refusal: str | None = None  # why a view is missing
 
 
-def preprocess(sample: Sample, framing: Framing, views: Collection[View] = (), *, use_masks: bool = False) -> Case:
+def preprocess(
+    sample: Sample, framing: Framing, views: Collection[View] = (), *, use_masks: bool = False, appearance: bool = True
+) -> Case:
     """Read, grade, measure and crop a photograph.
 
     With `use_masks`, the sample's masks replace the model's outlines. Training and evaluation must leave it off: an
@@ -42,7 +44,7 @@ def preprocess(sample: Sample, framing: Framing, views: Collection[View] = (), *
         return Case(sample, refusal=str(error))
     grading = grade(photo, sample.eye, masks=masks, weights=framing.anatomy)
     anatomy = grading.anatomy
-    measurements = measure_photo(photo, anatomy)
+    measurements = measure_photo(photo, anatomy, appearance=appearance)
     findings = Findings(
         grading.is_fundus,
         anatomy.kind,

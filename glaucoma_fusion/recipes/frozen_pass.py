@@ -58,7 +58,7 @@ class FrozenPass:
     def _key(self, part: str, row: int, variant: int) -> str:
         crop = self._pictures.key(row, self._view), self._pictures.framing.even_colour
         return key_of(
-            part, self._network.key, self._network.device, crop, variant, code_version("preprocessing", "recipes")
+            part, self._network.key, self._network.path, crop, variant, code_version("preprocessing", "recipes")
         )
 
     def _crop(self, row: int, variant: int) -> np.ndarray:

@@ -36,7 +36,7 @@ def choose_device(choice: str) -> Device:
 
 
 def mixed_precision() -> bool:
-    """Whether a GPU may train every layer in float16."""
+    """Whether a GPU may train every layer in float16, and a CPU may compute in bfloat16."""
     choice = os.environ.get("GFUSE_PRECISION") or "mixed"
     if choice not in ("mixed", "float32"):
         raise UsageError(f"GFUSE_PRECISION must be mixed or float32, not {choice!r}")

@@ -13,7 +13,7 @@ from glaucoma_fusion.networks.fundus_network import BACKBONE, HEAD_PREFIX, fundu
 from glaucoma_fusion.networks.porting import assign
 from glaucoma_fusion.networks.weights import read_tensors, resolve
 from glaucoma_fusion.system.backend import building, keras, layers, ops
-from glaucoma_fusion.system.devices import Device, cpu_has_bfloat16
+from glaucoma_fusion.system.devices import Device, cpu_has_bfloat16, mixed_precision
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.storage import replacing
 
@@ -41,7 +41,9 @@ def fit_fundus_network(
     """Train, or go on from `checkpoint`, and return the network in float32."""
     batches = FundusBatches(examples, SIZE)
     keras.utils.set_random_seed(seed)
-    with building(device, "mixed_bfloat16" if device == "cpu" and cpu_has_bfloat16() else "float32"):
+    with building(
+        device, "mixed_bfloat16" if device == "cpu" and cpu_has_bfloat16() and mixed_precision() else "float32"
+    ):
         network = fundus_network(SIZE, DEPTH)
         pretrained = [layer for layer in network.layers if not layer.name.startswith(HEAD_PREFIX)]
         weights = resolve(BACKBONE)
