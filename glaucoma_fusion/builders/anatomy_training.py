@@ -16,9 +16,12 @@ from glaucoma_fusion.builders.fundus_examples import content_key, read_examples
 from glaucoma_fusion.data.fingerprints import fingerprint
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
-from glaucoma_fusion.data.sources import Paths, load_data, load_inputs
+from glaucoma_fusion.data.sources import Found, Paths, load_data, load_inputs
+from glaucoma_fusion.dataclasses import replace
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.evaluation.anatomy_scores import in_split
+from glaucoma_fusion.glaucoma_fusion.data.corrections import apply_corrections, is_corrections_file
+from glaucoma_fusion.glaucoma_fusion.data.data_source import as_sources
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.devices import choose_device
 from glaucoma_fusion.system.output import adding_to
@@ -59,7 +62,7 @@ def train_anatomy(
         raise UsageError("--steps must be at least 1, and --seed at least 0")
     if name == FUNDUS and (len(steps) > 1 or unlabelled):
         raise UsageError("the fundus network trains in one round: give --steps one count, and no --unlabelled")
-    samples, notes = load_data(data) if name == FUNDUS else (load_inputs(data), [])
+    samples, notes = _labelled_and_corrected(data) if name == FUNDUS else (load_inputs(data), [])
     for message in notes:
         note(message)
     held_out = set(in_split(samples, hold_out)) if hold_out else set()
@@ -71,6 +74,15 @@ def train_anatomy(
         else:
             _train_in_rounds(with_masks(samples), load_inputs(unlabelled) if unlabelled else [], target, record)
     return target
+
+
+def _labelled_and_corrected(data: Paths) -> Found:
+    """A corrected photograph that no labelled source holds teaches its outlines and no diagnosis."""
+    sources = as_sources(data)
+    labelled = [replace(each, corrections=None) for each in sources if not is_corrections_file(each)]
+    samples, notes = load_data(labelled) if labelled else ([], [])
+    samples, said = apply_corrections(samples, sources)
+    return samples, notes + said
 
 
 def with_masks(samples: Sequence[Sample]) -> list[Sample]:

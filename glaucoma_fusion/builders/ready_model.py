@@ -81,18 +81,18 @@ def _head(features: np.ndarray, slope: float, intercept: float) -> LinearHead:
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A new folder for the run.")
 def main(data: Path, work: Path, out: Path) -> None:
     """DATA holds the seven sets, each in a folder of its name. Prints the scores on each set that was left out."""
-    samples, findings, rotation_of = [], [], []
+    samples: list[Sample] = []
+    findings: list[Findings] = []
+    rotation_of: list[int] = []
     for number, left_out in enumerate(ROTATIONS):
         folder = work / f"without-{'-'.join(left_out)}"
         if not (folder / f"{FUNDUS}.onnx").is_file():
             train_anatomy([data / name for name in SETS if name not in left_out], folder, name=FUNDUS, hold_out="test")
         own = load_data([data / name for name in left_out])[0]
-        samples, findings, rotation_of = (
-            samples + own,
-            findings + _findings(own, folder),
-            rotation_of + [number] * len(own),
-        )
-    logits = np.array([each.fundus_features[LOGIT] if _has_answer(each) else np.nan for each in findings])  # type: ignore[index]
+        samples += own
+        findings += _findings(own, folder)
+        rotation_of += [number] * len(own)
+    logits = np.array([each.fundus_features[LOGIT] if _has_answer(each) else np.nan for each in findings])
     cdr = np.array([each.measurements["cdr_vertical"] for each in findings], float)
     truth = np.array([is_glaucoma(str(sample.label)) for sample in samples], int)
     sources, rotations = np.array([SETS.index(sample.source) for sample in samples]), np.array(rotation_of)

@@ -42,6 +42,10 @@ class Sample:
         """Whether disc and cup are given, as masks or as corrected outlines."""
         return bool(self.outlines or self.disc_mask)
 
+    def without_masks(self) -> "Sample":
+        """A reader's correction stays."""
+        return replace(self, disc_mask=None, cup_mask=None)
+
     def without_outlines(self) -> "Sample":
         return replace(self, disc_mask=None, cup_mask=None, outlines=None)
 

@@ -99,7 +99,7 @@ def measure(
             )
         samples = [replace(samples[0].without_outlines(), disc_mask=Path(disc), cup_mask=Path(cup) if cup else None)]
     if ignore_masks:
-        samples = [sample.without_outlines() for sample in samples]
+        samples = [sample.without_masks() for sample in samples]
     folders = [Path(folder) for folder in (masks_out, outlines_out) if folder]
     stems = dict(zip(map(id, samples), drawing.output_stems(samples), strict=True))  # by id: a row may be repeated
 

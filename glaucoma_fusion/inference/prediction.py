@@ -309,7 +309,9 @@ def predict_each(
     check_operating_point(specificity, prevalence)
     samples, opened = load_inputs(inputs), open_run(run)
     user_columns = UserColumns(samples, columns_of(opened.classes))
-    request = Request(run, specificity, prevalence, device, use_masks=not ignore_masks)
+    if ignore_masks:
+        samples = [sample.without_masks() for sample in samples]
+    request = Request(run, specificity, prevalence, device, use_masks=True)
 
     def answers() -> Iterator[Answer]:
         with connect(cluster) as joined:

@@ -53,7 +53,7 @@ def triage(
     sources = as_sources(inputs)
     samples, corrections = list(map(_without_guessed_patient, load_inputs(sources))), corrections_of(sources)
     if ignore_masks:
-        samples = [replace(sample, disc_mask=None, cup_mask=None) for sample in samples]
+        samples = [sample.without_masks() for sample in samples]
     if device == "auto" and len(samples) < GPU_FROM * cores():
         device = "cpu"
     with replacing_result(Path(out), LAYOUT, [*map(Path, sources), *(each.path for each in samples), run]) as folder:
