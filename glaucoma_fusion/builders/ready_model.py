@@ -58,6 +58,11 @@ def _has_answer(findings: Findings) -> bool:
     return Framing().refusal(findings, "nerve") is None
 
 
+def _logit(findings: Findings) -> float:
+    features = findings.fundus_features
+    return float(features[LOGIT]) if features is not None and _has_answer(findings) else np.nan
+
+
 def _calibration(logits: np.ndarray, truth: np.ndarray, sources: np.ndarray) -> tuple[float, float]:
     """The slope and intercept on the logit, with each class of each set weighing the same."""
     cells = 2 * sources + truth
@@ -92,7 +97,7 @@ def main(data: Path, work: Path, out: Path) -> None:
         samples += own
         findings += _findings(own, folder)
         rotation_of += [number] * len(own)
-    logits = np.array([each.fundus_features[LOGIT] if _has_answer(each) else np.nan for each in findings])
+    logits = np.array(list(map(_logit, findings)))
     cdr = np.array([each.measurements["cdr_vertical"] for each in findings], float)
     truth = np.array([is_glaucoma(str(sample.label)) for sample in samples], int)
     sources, rotations = np.array([SETS.index(sample.source) for sample in samples]), np.array(rotation_of)

@@ -60,13 +60,14 @@ def source_options(argument: str) -> Callable[[Callable[..., None]], Callable[..
         def with_sources(**values: Any) -> None:
             options = {name: values.pop(name) for name in ("columns", "images", "name_pattern", "corrections")}
             if any(value not in (None, {}) for value in options.values()):
-                source = functools.partial(DataSource, **options)
                 paths = values[argument]
                 if not paths:
                     raise click.UsageError(
                         f"--column, --images and --name-pattern are about --{argument}, so give that too"
                     )
-                values[argument] = tuple(map(source, paths)) if isinstance(paths, tuple) else source(paths)
+                several = isinstance(paths, tuple)
+                sources = tuple(DataSource(path, **options) for path in (paths if several else [paths]))
+                values[argument] = sources if several else sources[0]
             command(**values)
 
         return with_sources

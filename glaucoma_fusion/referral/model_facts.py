@@ -28,11 +28,12 @@ def describe_model(predictor: Predictor, specificity: float | None, prevalence: 
     files = (*run.model_files(predictor.members), Path(FUSION_FILE))
     digest = key_of(run.record.anatomy.digest, [file_digest(run.folder / path) for path in files])
     title = "ready model" if run.folder == READY_RUN else f"run {run.folder.resolve().name}"
-    shares = Fuser.from_json(run.fusion).shares
+    fuser = Fuser.from_json(run.fusion)
+    shares, target = fuser.shares, fuser.target_for(specificity)
     share = prevalence or (1 - shares[0] if shares else None)
     assumptions = [
         f"Probabilities assume that {100 * share:.2g}% of the eyes photographed have {disease}." if share else "",
-        f"The threshold is set for a specificity of {100 * specificity:g}% per eye." if specificity else "",
+        f"The threshold is set for {target} per eye." if target else "",
     ]
     return ModelFacts(
         f"{title} {digest[:8]}, gfuse {version('glaucoma-fusion')}",
