@@ -8,10 +8,11 @@ from glaucoma_fusion.study.grid import lay_out
 
 STUDIES = Path(__file__).parents[2] / "studies"
 # cells, trainings, pairs with the baseline
-SEGMENTERS_FOLDER = {
+SHIPPED = {
     "backbones": (4 + 2, 4, 0),
     "dbn": (1 + 2 + 1 + 2, 3 + 1 + 2, 5),
     "epochs": (6 * 4, 5, 6 * 3),
+    "main": ((5 + 2) * 2 + 1, 5 * 2 + 1, 7),
     "odir": (4 * 3 * 3 * 2, 3 * 3 * 3 * 2, 4 * 3 * 3),
     "ssgan": (3 * 2, 3 * 2, 3),
     "trish": (2 * 7 * 7, 2 * 7 * 7, 2 * 6 * 7),
@@ -31,7 +32,7 @@ def grid_of(tmp_path):
 def test_shipped_study_is_valid_and_of_full_size(file):
     study = read_study(file)
     grid = lay_out(study)
-    assert (len(grid.cells), len(grid.trainings), len(grid.against_baseline)) == SEGMENTERS_FOLDER[file.stem]
+    assert (len(grid.cells), len(grid.trainings), len(grid.against_baseline)) == SHIPPED[file.stem]
     assert study.claim and study.title != file.stem and not grid.notes
     assert study.data[0].resolve().parent == (STUDIES.parent / "data").resolve()
 
