@@ -208,7 +208,7 @@ def _maps(page: _Page, pixels: np.ndarray, maps: Maps, classes: Sequence[str], t
         _show(page.panel(_column(index), top + 52), np.asarray(overlaid(grey, heat)), maps.frame)
         page.text(_column(index), top + 36, TITLES[method], 13)
         page.text(
-            _column(index), top + PANEL + 68, CAPTIONS[method] if heat.any() else "no map, or nothing found", 11, FAINT
+            _column(index), top + PANEL + 68, CAPTIONS[method] if heat.any() else "has nothing to show", 11, FAINT
         )
     y = top + PANEL + 112
     scale = overlaid(np.full((1, 256, 3), 128, np.uint8), np.linspace(0, 1, 256)[None])
