@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,14 @@ from glaucoma_fusion.anatomy.locator import Network
 from glaucoma_fusion.anatomy.model_files import FORMAT, FUNDUS, FUNDUS_SEEN_FILE, LOCATOR
 from glaucoma_fusion.audit.seen_eyes import SeenEyes
 from glaucoma_fusion.builders.fundus_examples import content_key, read_examples
+from glaucoma_fusion.data.corrections import apply_corrections, is_corrections_file
+from glaucoma_fusion.data.data_source import as_sources
 from glaucoma_fusion.data.fingerprints import fingerprint
 from glaucoma_fusion.data.images import read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import Found, Paths, load_data, load_inputs
-from glaucoma_fusion.dataclasses import replace
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.evaluation.anatomy_scores import in_split
-from glaucoma_fusion.glaucoma_fusion.data.corrections import apply_corrections, is_corrections_file
-from glaucoma_fusion.glaucoma_fusion.data.data_source import as_sources
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.devices import choose_device
 from glaucoma_fusion.system.output import adding_to
