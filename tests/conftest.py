@@ -8,6 +8,9 @@ from hypothesis import settings
 from glaucoma_fusion.cli import main
 from glaucoma_fusion.data.phantom import write_phantoms
 
+# Ray reads this when it is first imported. On any system, it keeps a cluster on 127.0.0.1.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -17,7 +17,6 @@ QUICK = ("--models", "alexnet,clinical", "--recipe", "quick", "--folds", 3)
 @pytest.fixture(scope="module")
 def cluster(private_cache):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: stay on 127.0.0.1
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         from ray.cluster_utils import Cluster
 

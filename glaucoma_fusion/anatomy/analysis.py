@@ -12,8 +12,8 @@ from glaucoma_fusion.anatomy import outlines
 from glaucoma_fusion.anatomy.crops import cut
 from glaucoma_fusion.anatomy.field import Field, find_field
 from glaucoma_fusion.anatomy.locator import Disc, DiscCandidate
-from glaucoma_fusion.anatomy.model_files import load_weights
-from glaucoma_fusion.anatomy.search import search
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_FOLDER, load_weights
+from glaucoma_fusion.anatomy.search import search, search_with_second_opinion
 from glaucoma_fusion.anatomy.segmenter import Diagnosis, Segmentation, segment
 from glaucoma_fusion.anatomy.staging import CupToDisc, cdr_of_masks
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
@@ -63,10 +63,12 @@ def analyse(
     """
     loaded = load_weights(weights)
     chosen = () if loaded.fundus else loaded.choose(photo, segmenters)
-    outliner = loaded.fundus.outline if loaded.fundus else partial(segment, [each.network for each in chosen])
     field = find_field(photo.pixels)
     eye = eye or photo.eye
-    find = search(loaded.locator, outliner, photo.pixels, field)
+    if loaded.fundus:
+        find = search_with_second_opinion(loaded.locator, loaded.fundus.outline, _by_u_net, photo.pixels, field)
+    else:
+        find = search(loaded.locator, partial(segment, [each.network for each in chosen]), photo.pixels, field)
     if find is None:
         return Anatomy(field, "field" if field.round else "crop", eye)
     found = find.outlines
@@ -119,6 +121,10 @@ def masks_of(photo: Photo, anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray]:
     size = photo.width, photo.height
     disc, cup = (outlines.filled(each * photo.scale, size) for each in (anatomy.disc_outline, anatomy.cup_outline))
     return disc, cup & disc
+
+
+def _by_u_net(pixels: np.ndarray, guess: Disc) -> Segmentation | None:
+    return segment([load_weights(SEGMENTERS_FOLDER).segmenters[0].network], pixels, guess)
 
 
 def _kind(field: Field, disc: Disc) -> Kind:

@@ -25,7 +25,7 @@ FUNDUS_SEEN_FILE = "fundus-seen.json"  # the eyes that it learned from
 FORMAT = 1
 SEGMENTERS_FOLDER = Path(__file__).with_name("shipped")
 FUNDUS_FOLDER = SEGMENTERS_FOLDER / "fundus-1"
-DEFAULT_FOLDER = SEGMENTERS_FOLDER
+DEFAULT_FOLDER = FUNDUS_FOLDER
 SHIPPED_FOLDERS = {"segmenters": SEGMENTERS_FOLDER, FUNDUS_FOLDER.name: FUNDUS_FOLDER}
 OWN = "own"
 

@@ -8,7 +8,7 @@ from glaucoma_fusion.anatomy.analysis import Anatomy
 DOUBTFUL_OUTLINE = "doubtful outline"
 
 LEAST_DISC_CONFIDENCE = 0.95
-LEAST_CUP_CONFIDENCE = 0.88
+LEAST_CUP_CONFIDENCE = 0.90
 MOST_ELONGATION = 1.5  # the disc's longest diameter over its shortest; under 1% of experts' discs exceed it
 MOST_CUP_OFFSET = 0.2  # disc diameters between the centres of cup and disc; no expert's pair exceeded it
 

@@ -13,6 +13,9 @@ from glaucoma_fusion.anatomy.segmenter import Outliner, Segmentation
 from glaucoma_fusion.anatomy.vessels import vessel_contrast
 
 LEAST_SCORE = 0.04
+LEAST_VESSELS = 0.04  # contrast; most reflections in photographs of cataracts stay below it
+LARGEST_OBVIOUS = 0.8  # disc diameter over the field's
+SAME_DISC = 0.5  # diameters by which two outlines of one disc may differ, as where one takes in atrophy
 USUAL_IN_FIELD, USUAL_IN_CROP = 0.15, 0.55  # disc diameter over the field's
 
 
@@ -21,6 +24,10 @@ class OutlinedCandidate:
     candidate: DiscCandidate
     outlines: Segmentation
     vessel_contrast: float  # a reflection, or a glow behind a cataract, is as round as a disc but has no vessels
+
+    @property
+    def obvious(self) -> bool:
+        return self.candidate.score >= 0.3 and self.outlines.disc_confidence >= 0.955 and self.vessel_contrast >= 0.1
 
     @property
     def sure(self) -> bool:
@@ -36,16 +43,44 @@ def search(locator: Network, outliner: Outliner, pixels: np.ndarray, field: Fiel
     """The first sure find, or else the most confident of the plausible ones."""
     plausible = []
     for candidate in _guesses(locator, pixels, field):
-        outlines = outliner(pixels, candidate.disc)
-        if outlines is None:
+        find = _outlined(outliner, pixels, candidate)
+        if find is None:
             continue
-        crop = cut(pixels, outlines.disc.square(segmenter.SPAN), segmenter.SIZE)
-        find = OutlinedCandidate(candidate, outlines, vessel_contrast(crop, segmenter.SIZE / segmenter.SPAN))
         if find.sure:
             return find
         if find.plausible:
             plausible.append(find)
     return max(plausible, key=lambda find: find.outlines.disc_confidence + 0.1 * find.candidate.score, default=None)
+
+
+def search_with_second_opinion(
+    locator: Network, outliner: Outliner, second: Outliner, pixels: np.ndarray, field: Field
+) -> OutlinedCandidate | None:
+    """For an outliner that draws a confident disc round any glow: `second` searches unless the first find is obvious.
+
+    Vessels must show on the disc, since a diagnosis is read from it.
+    """
+    first = next(_guesses(locator, pixels, field), None)
+    find = first and _outlined(outliner, pixels, first)
+    if find and find.obvious and find.outlines.disc.diameter < LARGEST_OBVIOUS * field.square.side:
+        return find
+    confirmed = search(locator, second, pixels, field)
+    if confirmed is None or confirmed.vessel_contrast < LEAST_VESSELS:
+        return None
+    place = confirmed.outlines.disc
+    if not (find and segmenter.offset(place, find.outlines.disc) < SAME_DISC):
+        find = _outlined(outliner, pixels, replace(confirmed.candidate, disc=place))
+    if find is None or (field.round and find.outlines.disc.diameter > LARGEST_OBVIOUS * field.square.side):
+        return None  # the whole field was taken for a disc
+    return find if segmenter.offset(place, find.outlines.disc) < SAME_DISC else None
+
+
+def _outlined(outliner: Outliner, pixels: np.ndarray, candidate: DiscCandidate) -> OutlinedCandidate | None:
+    outlines = outliner(pixels, candidate.disc)
+    if outlines is None:
+        return None
+    crop = cut(pixels, outlines.disc.square(segmenter.SPAN), segmenter.SIZE)
+    return OutlinedCandidate(candidate, outlines, vessel_contrast(crop, segmenter.SIZE / segmenter.SPAN))
 
 
 def _guesses(locator: Network, pixels: np.ndarray, field: Field) -> Iterator[DiscCandidate]:

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from glaucoma_fusion.anatomy.fundus_model import LOGIT
+from glaucoma_fusion.anatomy.fundus_model import LOGIT, SOFT_CDR
 from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, FUNDUS, pin_of
 from glaucoma_fusion.audit.seen_eyes import SeenEyes
 from glaucoma_fusion.builders.anatomy_training import train_anatomy
@@ -43,10 +43,12 @@ ROTATIONS = (("refuge", "harvard"), ("origa", "acrima"), ("odir", "drishti", "hr
 SETS = sorted(name for rotation in ROTATIONS for name in rotation)
 CLASSES = ("normal", "glaucoma")
 OTHER_DISEASES = ("cataract", "diabetic_retinopathy")
+READ = [LOGIT, SOFT_CDR]  # the logit levels off in clear cases, which the CDR still ranks
 EVERY = 8  # one photograph in so many gives the spread of the shipped network's features
 METHOD = (
     "The model was a DINOv2-S network that learned disc and cup outlines and diagnoses together from seven public "
-    "sets. Its logit was calibrated on what networks of the same recipe answered for sets that they had left out."
+    "sets. A logistic regression on its logit and its cup-to-disc ratio was fitted on what networks of the same "
+    "recipe answered for sets that they had left out."
 )
 
 
@@ -58,26 +60,26 @@ def _has_answer(findings: Findings) -> bool:
     return Framing().refusal(findings, "nerve") is None
 
 
-def _logit(findings: Findings) -> float:
+def _read_features(findings: Findings) -> np.ndarray:
     features = findings.fundus_features
-    return float(features[LOGIT]) if features is not None and _has_answer(findings) else np.nan
+    return features[READ] if features is not None and _has_answer(findings) else np.full(len(READ), np.nan)
 
 
-def _calibration(logits: np.ndarray, truth: np.ndarray, sources: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept on the logit, with each class of each set weighing the same."""
+def _calibration(read: np.ndarray, truth: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, float]:
+    """The slopes and the intercept, with each class of each set weighing the same."""
     cells = 2 * sources + truth
-    model = LogisticRegression(C=np.inf).fit(logits[:, None], truth, 1 / np.bincount(cells)[cells])
-    return float(model.coef_[0, 0]), float(model.intercept_[0])
+    model = LogisticRegression(C=np.inf, tol=1e-8).fit(read, truth, 1 / np.bincount(cells)[cells])
+    return model.coef_[0], float(model.intercept_[0])
 
 
-def _head(features: np.ndarray, slope: float, intercept: float) -> LinearHead:
-    """It reads the logit alone. The other features serve to notice a photograph unlike the training images."""
+def _head(features: np.ndarray, slopes: np.ndarray, intercept: float) -> LinearHead:
+    """It reads the logit and the CDR. The other features serve to notice a photograph unlike the training images."""
     mean, deviation = features.mean(axis=0), features.std(axis=0)
     halves = np.array([-0.5, 0.5])
     kernel = np.zeros((2, len(mean)))
-    kernel[:, LOGIT] = halves * slope * deviation[LOGIT]
+    kernel[:, READ] = np.outer(halves, slopes * deviation[READ])
     threshold = OOD_MARGIN * float(np.percentile(mean_deviation((features - mean) / deviation), 99))
-    return LinearHead(mean, deviation**2, kernel, halves * (intercept + slope * mean[LOGIT]), threshold)
+    return LinearHead(mean, deviation**2, kernel, halves * (intercept + slopes @ mean[READ]), threshold)
 
 
 @click.command()
@@ -97,21 +99,21 @@ def main(data: Path, work: Path, out: Path) -> None:
         samples += own
         findings += _findings(own, folder)
         rotation_of += [number] * len(own)
-    logits = np.array(list(map(_logit, findings)))
+    read = np.array(list(map(_read_features, findings)))
     cdr = np.array([each.measurements["cdr_vertical"] for each in findings], float)
     truth = np.array([is_glaucoma(str(sample.label)) for sample in samples], int)
     sources, rotations = np.array([SETS.index(sample.source) for sample in samples]), np.array(rotation_of)
-    answered, calibrated = np.isfinite(logits), np.empty(len(samples))
+    answered, calibrated = np.isfinite(read[:, 0]), np.empty(len(samples))
     for number in range(len(ROTATIONS)):  # no set is scored under a calibration that it helped to fit
         others = answered & (rotations != number)
-        slope, intercept = _calibration(logits[others], truth[others], sources[others])
-        calibrated[rotations == number] = slope * logits[rotations == number] + intercept
+        slopes, intercept = _calibration(read[others], truth[others], sources[others])
+        calibrated[rotations == number] = read[rotations == number] @ slopes + intercept
 
     click.echo(f"{'left out':10}{'answered':>10}{'AUC':>8}{'CDR alone':>11}{'sensitivity':>13}{'specificity':>13}")
     for number, name in enumerate(SETS):
         rows = answered & (sources == number)
         ill, referred = truth[rows] == 1, calibrated[rows] > 0
-        aucs = roc_auc_score(ill, logits[rows]), roc_auc_score(ill, cdr[rows])
+        aucs = roc_auc_score(ill, calibrated[rows]), roc_auc_score(ill, cdr[rows])
         shares = referred[ill].mean(), 1 - referred[~ill].mean()
         click.echo("{:10}{:10,}{:8.3f}{:11.3f}{:13.3f}{:13.3f}".format(name, rows.sum(), *aucs, *shares))
 
@@ -126,7 +128,7 @@ def main(data: Path, work: Path, out: Path) -> None:
     )
     shipped = _findings(samples[::EVERY], DEFAULT_FOLDER)
     features = np.array([each.fundus_features for each in shipped if _has_answer(each)])
-    head = _head(features, *_calibration(logits[answered], truth[answered], sources[answered]))
+    head = _head(features, *_calibration(read[answered], truth[answered], sources[answered]))
     record = RunRecord(
         CLASSES,
         Settings(task="binary", as_healthy=OTHER_DISEASES, models=(FUNDUS,), split="sources", rule="mean"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy import segmenter
@@ -103,11 +104,16 @@ class FundusMaps:
         return [self.model.run(crop).maps]
 
     def gradcam(self, crop: np.ndarray, contrast: np.ndarray) -> list[np.ndarray]:
-        """At the last block. Logit and embedding are means over patches, so the gradient is the head's weights."""
+        """At the last block. Logit and embedding are means over patches, so the gradient is the head's weights.
+
+        The share of the CDR is spread over the disc.
+        """
         output, gradient = self.model.run(crop), contrast @ (self.head.kernel / np.sqrt(self.head.variance))
         embedding = slice(SOFT_CDR + 1, None)
         cam = (output.evidence - self.head.mean[LOGIT]) * gradient[LOGIT]
         cam += (output.maps - self.head.mean[embedding]) @ gradient[embedding]
+        disc = cv2.resize(output.probabilities[..., 0], cam.shape, interpolation=cv2.INTER_AREA)
+        cam += (output.features[SOFT_CDR] - self.head.mean[SOFT_CDR]) * gradient[SOFT_CDR] * disc / disc.mean()
         return [cam / cam.size]
 
     def randomised(self, rng: np.random.Generator) -> "FundusMaps":

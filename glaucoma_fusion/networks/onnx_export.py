@@ -40,7 +40,7 @@ class _Writer:
 
     def __init__(self, precision: Precision) -> None:
         self.precision = precision
-        self.layer = ""  # the one being translated, after which its constants are named
+        self.layer = ""  # the one being translated, after which an "int8" graph names its weights
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
 
@@ -103,7 +103,8 @@ def _layers(w: _Writer, model: keras.Model, *inputs: str) -> list[str]:
         for call in model._nodes_by_depth[depth]:
             if not call.is_input:
                 arguments = [values[id(tensor)] for tensor in call.input_tensors]
-                w.layer = call.operation.name
+                # Keras numbers unnamed layers by all that the process has built, which would change the file.
+                w.layer = call.operation.name if w.precision == "int8" and call.operation.weights else ""
                 values[id(call.outputs[0])] = _translation(call.operation)(w, call.operation, *arguments)
     return [values[id(tensor)] for tensor in model.outputs]
 

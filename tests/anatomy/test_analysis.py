@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,8 @@ from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.evaluation.anatomy_scores import CHANGES, dice, score_anatomy
+
+by_segmenters = partial(analyse, weights=SEGMENTERS_FOLDER)
 
 
 def photo_of(pixels):
@@ -59,10 +62,10 @@ def test_blank_picture_has_no_disc(shape, level):
 
 def test_new_photograph_goes_to_both_segmenters_unless_one_is_named():
     photo = photo_of(draw_eye(6).pixels)
-    assert analyse(photo).segmenters == ("a", "b")
-    assert analyse(photo, segmenters=["b"]).segmenters == ("b",)
+    assert by_segmenters(photo).segmenters == ("a", "b")
+    assert by_segmenters(photo, segmenters=["b"]).segmenters == ("b",)
     with pytest.raises(UsageError, match="a, b, not c"):
-        analyse(photo, segmenters=["c"])
+        by_segmenters(photo, segmenters=["c"])
 
 
 @pytest.mark.parametrize(
@@ -78,21 +81,21 @@ def test_new_photograph_goes_to_both_segmenters_unless_one_is_named():
 def test_no_photograph_or_copy_is_outlined_by_a_segmenter_that_saw_it(real_data, image, unseen_by):
     photo = read_photo(real_data / image)
     copy = photo_of(cv2.resize(photo.pixels[:, ::-1], None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA))
-    assert analyse(photo).segmenters == analyse(copy).segmenters == (unseen_by,)
+    assert by_segmenters(photo).segmenters == by_segmenters(copy).segmenters == (unseen_by,)
 
 
-def test_shipped_weights_match_the_experts_on_unseen_photographs(real_data, tmp_path):
+def test_shipped_segmenters_match_the_experts_on_unseen_photographs(real_data, tmp_path):
     header, *rows = (real_data / "drishti/labels.csv").read_text().splitlines()
     table = tmp_path / "some.csv"
     table.write_text("\n".join([header, *rows[:8]]).replace("Test/", f"{real_data.as_posix()}/drishti/Test/"))
-    scores = score_anatomy([table], split="test")
+    scores = score_anatomy([table], split="test", weights=SEGMENTERS_FOLDER)
     assert scores.disc_dice > 0.96
     assert scores.cup_dice > 0.85
     assert max(scores.cdr_change.values()) < 0.03
 
 
-def test_shipped_weights_stay_under_15_megabytes():
-    assert 1e6 < sum(path.stat().st_size for path in SEGMENTERS_FOLDER.iterdir()) < 15e6
+def test_shipped_segmenters_stay_under_15_megabytes():
+    assert 1e6 < sum(path.stat().st_size for path in SEGMENTERS_FOLDER.glob("*.*")) < 15e6
 
 
 def test_folder_without_a_segmenter_is_refused(tmp_path):

@@ -5,15 +5,16 @@ import pytest
 
 from glaucoma_fusion.anatomy import segmenter
 from glaucoma_fusion.anatomy.analysis import analyse
-from glaucoma_fusion.anatomy.learning import locator_views, published, scenes, segmenter_views, self_training
+from glaucoma_fusion.anatomy.learning import locator_views, scenes, segmenter_views, self_training
 from glaucoma_fusion.anatomy.learning.optimisation import overlap_loss
 from glaucoma_fusion.anatomy.locator import Disc, read_maps
-from glaucoma_fusion.anatomy.model_files import load_weights
+from glaucoma_fusion.anatomy.model_files import SEGMENTERS_FOLDER, load_weights
 from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.phantom import draw_eye, write_phantoms
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.evaluation.anatomy_scores import dice
 from glaucoma_fusion.system.backend import keras, layers
+from glaucoma_fusion.variants import anatomy_parts
 
 EYE = draw_eye(1, area_cdr=0.4)
 MARKED = scenes.MaskedPhoto(Photo(EYE.pixels, 512, 512), np.dstack([EYE.disc, EYE.cup]) * np.uint8(255), EYE.eye)
@@ -63,12 +64,12 @@ def test_both_locator_targets_decode_to_the_disc():
     target[..., 0] = np.log(target[..., 0] + 1e-9) - np.log(1 - target[..., 0])
     found = next(read_maps(target)).disc
     assert (found.x, found.y, found.diameter) == pytest.approx((45.3, 80.6, 24), abs=0.6)
-    assert published.log_peak(published.distance_target(view)[..., 0]) * 4 == pytest.approx((45.3, 80.6), abs=1)
+    assert anatomy_parts.log_peak(anatomy_parts.distance_target(view)[..., 0]) * 4 == pytest.approx((45.3, 80.6), abs=1)
 
 
 def test_tukey_loss_is_quadratic_near_zero_and_flat_for_outliers():
     def loss(error):
-        return float(published.tukey_loss(np.zeros(1, np.float32), np.full(1, error, np.float32)))
+        return float(anatomy_parts.tukey_loss(np.zeros(1, np.float32), np.full(1, error, np.float32)))
 
     assert loss(0.02) == pytest.approx(0.02**2 / 2, rel=0.01)
     assert loss(2) == loss(50) == pytest.approx(0.9**2 / 6)
@@ -76,16 +77,16 @@ def test_tukey_loss_is_quadratic_near_zero_and_flat_for_outliers():
 
 def test_adversarial_training_of_the_two_encoder_network_learns(small):
     keras.utils.set_random_seed(0)
-    model = published.y_network()
+    model = anatomy_parts.y_network()
     view, masks = segmenter_views.draw_view(np.random.default_rng(0), MARKED.close_up())
     before = float(overlap_loss(masks[None], model(view[None], training=True)))
-    published.fit_adversarially(model, lambda: (view, masks), steps=12, batch=1, rate=1e-2, title="test")
+    anatomy_parts.fit_adversarially(model, lambda: (view, masks), steps=12, batch=1, rate=1e-2, title="test")
     assert float(overlap_loss(masks[None], model(view[None], training=True))) < before / 2
 
 
 def test_model_labelled_masks_line_up_with_the_true_ones(tmp_path):
     (sample,) = load_inputs([write_phantoms(tmp_path, count=1)])
-    weights = load_weights()
+    weights = load_weights(SEGMENTERS_FOLDER)
     (taught,) = self_training.with_masks(weights.locator, weights.segmenters[0].network, [sample])
     assert dice(taught.masks[..., 0] > 127, scenes.read_masked(sample).close_up().masks[..., 0] > 127) > 0.95
 

@@ -16,7 +16,7 @@ from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
 from glaucoma_fusion.training.planning.plan import make_plan
 
-CHEAP = ("clinical", "dbn", "cnn3", "cnn6", "ssgan", "alexnet", "squeezenet", TOY.name)
+CHEAP = ("clinical", "fundus", "dbn", "cnn3", "cnn6", "ssgan", "alexnet", "squeezenet", TOY.name)
 
 
 def settings_for(name):

@@ -13,6 +13,7 @@ from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_data
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.evaluation.overlap import keep_unseen
+from glaucoma_fusion.preprocessing.views import Framing
 from glaucoma_fusion.runs.seen import of_seen_patients, write_seen
 from glaucoma_fusion.system.cache import key_of
 from glaucoma_fusion.system.storage import read_json, write_json
@@ -42,7 +43,8 @@ def run(tmp_path, key, facts):
 def kept_out(run, samples, facts, **options):
     notes = []
     replies = [(sample.image, each) for sample, each in zip(samples, facts, strict=True)]
-    return keep_unseen(SimpleNamespace(folder=run), samples, replies, notes, **options).seen, " ".join(notes)
+    opened = SimpleNamespace(folder=run, framing=Framing())
+    return keep_unseen(opened, samples, replies, notes, **options).seen, " ".join(notes)
 
 
 def test_a_run_folder_holds_nothing_that_an_id_alone_gives(run, key, facts, tmp_path, monkeypatch):
