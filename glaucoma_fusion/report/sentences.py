@@ -18,6 +18,11 @@ RULE_METHODS = {
     "weighted": "by the mean of their probabilities, each weighted by the log odds of the member's balanced accuracy",
     "stack": "by a class-balanced logistic regression on their log probabilities, with positive coefficients",
 }
+ANATOMY_METHODS = {  # by the name in run.json
+    "segmenters": "gfuse's U-Net segmenters, which had learned no diagnosis",
+    "fundus-1": "gfuse's network fundus-1, which had learned outlines and diagnoses from seven public sets",
+    "own": "an anatomy model that we had trained with gfuse",
+}
 
 
 def listed(names: Iterable[str]) -> str:
@@ -53,6 +58,8 @@ def decision(metrics: Json) -> str:
     """How the members' answers became one."""
     text = f"The {metrics['rule']} rule fuses {counted(len(metrics['members']), 'member')}"
     text += f", with a threshold set for {target(metrics)}." if target(metrics) else "."
+    if not metrics["uncertain"]:
+        return f"{text} It marks no image as uncertain."
     why = "the decision, the vote and the likeliest class do not all agree"
     if metrics["protocol"].get("adapted"):
         why = "the probability lies near the threshold"
@@ -166,7 +173,7 @@ def methods(metrics: Json, run: Json, evaluation: Json, audit: Json, adaptation:
         _data(metrics, evaluation or adaptation or run),
         _evaluation(run, evaluation) if evaluation else _split(metrics, run, audit),
     ]
-    models = [run.get("method", ""), _fusion(metrics)]
+    models = [_anatomy(run), run.get("method", ""), _fusion(metrics)]
     if unused := [name for name in run.get("members", ()) if name not in metrics["members"]]:
         models.append(f"Trained but not fused: {listed(unused)}.")
     if versions := [f"{name} {version}" for name, version in run.get("versions", {}).items()]:
@@ -220,6 +227,11 @@ def _split(metrics: Json, run: Json, audit: Json) -> str:
     if not audit["copies"]:
         return f"{text} A search for copies of a photograph found none."
     return f"{text} We found copies of {counted(len(audit['copies']), 'photograph')}, and kept each in one fold."
+
+
+def _anatomy(run: Json) -> str:
+    model = ANATOMY_METHODS.get((run.get("anatomy") or {}).get("name", ""))
+    return f"The optic disc and cup were outlined by {model}." if model else ""
 
 
 def _fusion(metrics: Json) -> str:

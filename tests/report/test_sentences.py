@@ -1,5 +1,6 @@
 import pytest
 
+from glaucoma_fusion.anatomy.model_files import OWN, SHIPPED_FOLDERS
 from glaucoma_fusion.report.sentences import methods
 from glaucoma_fusion.system.storage import read_json
 
@@ -18,3 +19,11 @@ def test_the_methods_claim_only_what_the_audit_found(run, found, said, unsaid):
     metrics, record, audit = (read_json(run / f"{name}.json") for name in ("metrics", "run", "audit"))
     text = methods(metrics, record, {}, audit | found, {})
     assert said in text and unsaid not in text
+
+
+@pytest.mark.parametrize("name", [*SHIPPED_FOLDERS, OWN])
+def test_the_methods_name_the_anatomy_model(run, name):
+    metrics, record, audit = (read_json(run / f"{file}.json") for file in ("metrics", "run", "audit"))
+    text = methods(metrics, record | {"anatomy": {"name": name, "digest": "0"}}, {}, audit, {})
+    assert "disc and cup were outlined by" in text
+    assert ("learned no diagnosis" in text) == (name == "segmenters")
