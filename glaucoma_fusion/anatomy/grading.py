@@ -9,7 +9,7 @@ from glaucoma_fusion.anatomy import layout, outlines
 from glaucoma_fusion.anatomy.analysis import Anatomy, analyse, anatomy_of_masks
 from glaucoma_fusion.anatomy.crops import Square
 from glaucoma_fusion.anatomy.field import distances_to_edge, is_one_circle, lit_area
-from glaucoma_fusion.anatomy.fundus_detector import detect_fundus
+from glaucoma_fusion.anatomy.fundus_detector import Detection, detect_fundus
 from glaucoma_fusion.anatomy.locator import Disc, locate
 from glaucoma_fusion.anatomy.model_files import load_weights
 from glaucoma_fusion.anatomy.orientation import SIDEWAYS, UPSIDE_DOWN, orientation_flags
@@ -39,6 +39,7 @@ LIKELY_DISC = 0.5  # the locator's score from which half a picture is worth outl
 LIKE_DISCS = 1.7  # the most that the diameters of a pair's discs differ by
 SURE_DISC = 0.6  # the score from which a blur may be a disc behind haze
 CLEAR_VESSELS = 0.03  # `vessel_contrast`; a reflection has less
+SHARP_VESSELS, SURE_OUTLINE, SURE_LIKENESS = 0.1, 0.95, 3.0  # from which a disc outweighs the detector's distance
 DISC_HIDDEN_BY = {DARK: DISC_TOO_DARK, OVEREXPOSED: DISC_TOO_BRIGHT, BLURRED: DISC_TOO_HAZY}  # the first cause counts
 
 
@@ -61,7 +62,9 @@ def grade(photo: Photo, eye: Eye | None = None, *, masks: Masks | None = None, w
     without_disc = Anatomy(anatomy.field, anatomy.kind, eye)
     if _shows_several_eyes(photo.pixels, anatomy, weights):
         return Grading(SEVERAL_EYES, without_disc)
-    if not detect_fundus(photo).is_fundus:
+    if SWAPPED in flags and _fundus_disc(photo.pixels[..., ::-1], weights):
+        return Grading(SWAPPED, anatomy, flags, is_fundus=False)
+    if not _is_fundus(detect_fundus(photo), anatomy):
         return Grading(_why_not_fundus(photo.pixels, flags, weights), anatomy, is_fundus=False)
     if anatomy.disc is None:
         if not anatomy.field.round and _holds_a_photograph(photo.pixels, weights):
@@ -102,6 +105,12 @@ def disc_is_cut(pixels: np.ndarray, anatomy: Anatomy) -> bool:
     return bool(longest_run >= CUT_FROM * len(points))
 
 
+def _is_fundus(detection: Detection, anatomy: Anatomy) -> bool:
+    """A sharp disc overrules the detector where a picture is merely unusual: a narrow strip, a very dark retina."""
+    is_sharp = (anatomy.vessel_contrast or 0) >= SHARP_VESSELS and (anatomy.disc_confidence or 0) >= SURE_OUTLINE
+    return detection.is_fundus or (is_sharp and detection.likeness >= SURE_LIKENESS)
+
+
 def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | None) -> bool:
     """Two fields that each pass for a fundus photograph, or two halves that each hold a disc."""
     for find_panels in (layout.lit_panels,) if anatomy.field.round else (layout.lit_panels, layout.red_panels):
@@ -115,13 +124,13 @@ def _shows_several_eyes(pixels: np.ndarray, anatomy: Anatomy, weights: Path | No
 def _hold_like_discs(first: np.ndarray, second: np.ndarray, weights: Path | None) -> bool:
     if any(_disc_score(half, weights) < LIKELY_DISC for half in (first, second)):
         return False
-    one, other = _whole_disc(first, weights), _whole_disc(second, weights)
+    if not any(detect_fundus(_as_photo(half)).is_fundus for half in (first, second)):  # it may refuse a narrow half
+        return False
+    one, other = _clear_disc(first, weights), _clear_disc(second, weights)
     return bool(one and other and 1 / LIKE_DISCS < one.diameter / other.diameter < LIKE_DISCS)
 
 
 def _why_not_fundus(pixels: np.ndarray, flags: tuple[str, ...], weights: Path | None) -> str:
-    if SWAPPED in flags and _whole_disc(pixels[..., ::-1], weights):
-        return SWAPPED
     if _holds_a_photograph(pixels, weights):
         return SCREENSHOT
     return TOO_HAZY_TO_TELL if flags == (BLURRED,) and _disc_score(pixels, weights) >= SURE_DISC else NOT_FUNDUS
@@ -133,7 +142,7 @@ def _holds_a_photograph(pixels: np.ndarray, weights: Path | None) -> bool:
         return False
     parts = (pixels[box] for box in (*layout.red_panels(pixels), *layout.lit_panels(pixels)))
     framed = (part for part in parts if lit_area(part) < 0.9 * lit_area(pixels))  # by more than a dark surround
-    return any(_whole_disc(part, weights) for part in framed)
+    return any(_fundus_disc(part, weights) for part in framed)
 
 
 def _disc_score(pixels: np.ndarray, weights: Path | None) -> float:
@@ -142,11 +151,14 @@ def _disc_score(pixels: np.ndarray, weights: Path | None) -> float:
     return next(locate(load_weights(weights).locator, pixels, whole)).score
 
 
-def _whole_disc(pixels: np.ndarray, weights: Path | None) -> Disc | None:
-    """The disc, if this is a fundus photograph that shows all of one, with vessels on it."""
+def _fundus_disc(pixels: np.ndarray, weights: Path | None) -> Disc | None:
+    """The clear disc, if this is a fundus photograph."""
+    return _clear_disc(pixels, weights) if detect_fundus(_as_photo(pixels)).is_fundus else None
+
+
+def _clear_disc(pixels: np.ndarray, weights: Path | None) -> Disc | None:
+    """The disc, if all of it shows, with vessels on it."""
     part = _as_photo(pixels)
-    if not detect_fundus(part).is_fundus:
-        return None
     anatomy = analyse(part, weights=weights)
     is_clear = (anatomy.vessel_contrast or 0) >= CLEAR_VESSELS
     return anatomy.disc if is_clear and not disc_is_cut(part.pixels, anatomy) else None

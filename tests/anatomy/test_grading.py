@@ -1,3 +1,5 @@
+from itertools import chain, repeat
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from PIL import Image
 
 from glaucoma_fusion.anatomy import statuses
 from glaucoma_fusion.anatomy.analysis import anatomy_of_masks
+from glaucoma_fusion.anatomy.fundus_detector import Detection
 from glaucoma_fusion.anatomy.grading import disc_is_cut, grade
 from glaucoma_fusion.anatomy.orientation import OTHER_EYE, SIDEWAYS, UPSIDE_DOWN
 from glaucoma_fusion.anatomy.quality import BLURRED, SWAPPED
@@ -99,9 +102,22 @@ def test_a_photograph_that_contradicts_its_stated_side_is_flagged():
 
 
 @pytest.mark.parametrize("eye", [FIELD, CROP])
-def test_swapped_red_and_blue_are_named(eye):
-    status, flags = graded(eye.pixels[..., ::-1])
-    assert SWAPPED in (status, *flags)
+def test_swapped_red_and_blue_get_no_verdict(tmp_path, eye):
+    Image.fromarray(eye.pixels[..., ::-1]).save(tmp_path / "a.png")
+    case = preprocess(Sample("a", tmp_path / "a.png"), Framing(), ("disc", "field"))
+    assert (case.refusal, case.crops) == (SWAPPED, {})
+
+
+def test_a_narrow_strip_with_a_sharp_disc_is_a_fundus_photograph():
+    eye = draw_eye(4, size=600)
+    x = round(eye.centre[0])
+    assert graded(eye.pixels[:, x - 70 : x + 70]) == ("ok", ())
+
+
+def test_a_stereo_pair_is_found_though_the_detector_refuses_one_half(monkeypatch):
+    verdicts = chain([False], repeat(True))
+    monkeypatch.setattr("glaucoma_fusion.anatomy.grading.detect_fundus", lambda _: Detection(next(verdicts), 0, 1))
+    assert graded(np.hstack([CROP.pixels, CROP.pixels]))[0] == statuses.SEVERAL_EYES
 
 
 @pytest.mark.parametrize("background", [50, 240])
@@ -132,3 +148,7 @@ def test_a_real_fovea_is_not_taken_for_a_second_disc(real_data):
 def test_real_tight_crops_are_answered(real_data):
     paths = sorted((real_data / "acrima").rglob("*.jpg"))[::50]
     assert {grade(read_photo(path)).status for path in paths} == {"ok"}
+
+
+def test_a_real_cupped_disc_on_a_very_dark_retina_is_answered(real_data):
+    assert grade(read_photo(next((real_data / "refuge").rglob("g0026.jpg")))).status == "ok"
