@@ -9,6 +9,7 @@ from glaucoma_fusion.adaptation.heads import MemberRows
 from glaucoma_fusion.audit.auditing import Audit, audit
 from glaucoma_fusion.audit.facts import inspect
 from glaucoma_fusion.data.samples import Dataset, Sample
+from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.evaluation.evaluating import member_predictions, members_left_out
 from glaucoma_fusion.evaluation.overlap import Answered, keep_unseen
 from glaucoma_fusion.inference.prediction import Request
@@ -43,8 +44,13 @@ def read_labelled(
     for name, member in with_head.items():
         member.features = _keeping(member.features, features[name])  # type: ignore[method-assign,assignment]
     answers = track(predictor.answers(samples), "adapting", len(samples))
-    replies = ((answer, inspect(case.photo) if case.photo else None) for case, answer in answers)
-    answered = keep_unseen(run, samples, replies, notes, other_patients=other_patients)
+    replies = [(answer, inspect(case.photo) if case.photo else None) for case, answer in answers]
+    try:
+        answered = keep_unseen(run, samples, replies, notes, other_patients=other_patients)
+    except GfuseError as error:
+        raise GfuseError(
+            f"adapt needs labelled photographs that are new to the model, such as your own hospital's. {error}"
+        ) from error
     found = audit(Dataset(tuple(answered.facts), run.classes), list(answered.facts.values()))
     predictions = member_predictions(list(predictor.members), run.classes, answered, found.groups)
 

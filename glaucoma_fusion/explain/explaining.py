@@ -154,7 +154,6 @@ def _draw(
             picture_files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
         widest = max((target.frame for target in targets), key=lambda frame: frame.side)
         maps = Maps(heats, widest, class_name, tuple(networks))
-    picture_files.save(
-        paths[picture_files.SHEET], draw_sheet(case, answer, tuple(predictor.members), maps), case.photo.digest
-    )
+    sheet = draw_sheet(case, answer, tuple(predictor.members), maps, predictor.prevalence)
+    picture_files.save(paths[picture_files.SHEET], sheet, case.photo.digest)
     return {kind: paths[kind] for kind in (*(maps.heats if maps else ()), picture_files.SHEET)}

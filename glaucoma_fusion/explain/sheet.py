@@ -21,6 +21,7 @@ from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.explain import wording
 from glaucoma_fusion.explain.methods import TITLES
 from glaucoma_fusion.explain.overlay import overlaid
+from glaucoma_fusion.inference.decisions import assumption
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.preprocessing.views import Frame
@@ -50,7 +51,9 @@ class Maps:
     networks: tuple[str, ...]
 
 
-def draw_sheet(case: Case, answer: Answer, members: Sequence[str], maps: Maps | None) -> Image.Image:
+def draw_sheet(
+    case: Case, answer: Answer, members: Sequence[str], maps: Maps | None, prevalence: float | None
+) -> Image.Image:
     assert case.photo and answer.prediction
     installed = font_manager.get_font_names()
     fonts = ["DejaVu Sans", *(name for name in WIDE_FONTS if name in installed)]
@@ -70,7 +73,8 @@ def draw_sheet(case: Case, answer: Answer, members: Sequence[str], maps: Maps | 
             _maps(page, case.photo.pixels, maps, list(answer.probabilities), middle)
         else:
             page.text(MARGIN, middle - 15, "No maps: only networks have them, and none is explained here.", 12, FAINT)
-        page.text(MARGIN, page.height - 25, "A gfuse sheet, for research use only.", 10, FAINT)
+        assumed = assumption(prevalence, _short(wording.disease(answer), 40))
+        page.text(MARGIN, page.height - 25, f"A gfuse sheet, for research only. Not a diagnosis. {assumed}", 11, FAINT)
         return page.picture()
 
 
@@ -104,8 +108,10 @@ def _short(text: str, longest: int) -> str:
 
 
 def _side(case: Case, answer: Answer) -> str:
-    eye = case.anatomy.eye if case.anatomy and not is_turned(answer.flags) else case.sample.eye
-    return f"  ·  {eye} eye" if eye else ""
+    if stated := case.sample.eye or (case.photo and case.photo.eye):
+        return f"  ·  {stated} eye"
+    judged = case.anatomy.eye if case.anatomy and not is_turned(answer.flags) else None
+    return f"  ·  {judged} eye, judged from the picture" if judged else ""
 
 
 def _show(axes: Axes, pixels: np.ndarray, frame: Frame) -> None:
@@ -144,6 +150,8 @@ def _outlines(page: _Page, case: Case) -> None:
         axes.add_patch(Polygon(outline, fill=False, color=np.divide(colour, 255), linewidth=1.6))
     if outline_flags(anatomy):
         page.text(_column(1), TOP + PANEL + 16, "doubtful outline: check both lines", 11, WARNING, bold=True)
+    elif anatomy.given:
+        page.text(_column(1), TOP + PANEL + 16, "a network reads the pixels, not these lines", 11, FAINT)
     else:
         page.text(_column(1), TOP + PANEL + 16, "outer line: disc; inner line: cup", 11, FAINT)
 
@@ -200,7 +208,8 @@ def _bar(page: _Page, x: float, y: float, width: float, probability: float) -> N
 
 
 def _maps(page: _Page, pixels: np.ndarray, maps: Maps, classes: Sequence[str], top: int) -> None:
-    target, networks = _short(wording.class_title(maps.target, classes), 30), _short(", ".join(maps.networks), 85)
+    target = _short(wording.class_title(maps.target, classes), 30)
+    networks = _short(", ".join(map(wording.member_title, maps.networks)), 85)
     page.text(MARGIN, top, f"What speaks for {target} in {networks}", 14, bold=True)
     # On grey, the retina's own yellow cannot be taken for heat.
     grey = np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)] * 3)

@@ -7,7 +7,8 @@ from glaucoma_fusion.data.vocabulary import AFFIRMATIONS, NEGATIONS, is_glaucoma
 from glaucoma_fusion.inference.prediction import Answer
 from glaucoma_fusion.system.wording import percent, printable
 
-MEMBER_TITLES = {"clinical": "disc measurements"}  # "clinical" beside a class would read as a doctor's diagnosis
+# Beside a class, "clinical" would read as a doctor's diagnosis, and "fundus" as the place of the disease.
+MEMBER_TITLES = {"clinical": "disc measurements", "fundus": "the fundus network"}
 
 
 def class_title(name: str, classes: Sequence[str]) -> str:

@@ -52,6 +52,13 @@ def by_votes(votes: Mapping[str, str], prediction: str) -> str:
     return f"by {share}, a tie that the members' mean score settled" if is_tied else f"by {share}"
 
 
+def assumption(prevalence: float | None, disease: str) -> str:
+    """Empty if the prevalence is not known."""
+    if not prevalence:
+        return ""
+    return f"Probabilities assume that {_two_digits(100 * prevalence)}% of the eyes photographed have {disease}."
+
+
 BY_HIGHEST_SCORE = "by the class that scored highest, with no threshold"
 
 

@@ -97,6 +97,8 @@ class Predictor:
         self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
         self._fuser = Fuser.from_json(self.run.fusion)
         self._fuse = partial(self._fuser.apply, specificity=specificity, prevalence=prevalence)
+        # The share of diseased eyes that the probabilities assume; None if the run does not record it.
+        self.prevalence = prevalence or (1 - self._fuser.shares[0] if self._fuser.shares else None)
 
     @cached_property
     def threshold(self) -> float | None:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy import segmenter
-from glaucoma_fusion.anatomy.fundus_model import DEPTH, LOGIT, SIZE, SOFT_CDR, FundusModel
+from glaucoma_fusion.anatomy.fundus_model import DEPTH, LOGIT, SIZE, SOFT_CDR, FundusModel, FundusOutput
 from glaucoma_fusion.anatomy.model_files import fundus_file, load_weights
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.members.interface import Explainable, Export
@@ -106,17 +106,23 @@ class FundusMaps:
     def gradcam(self, crop: np.ndarray, contrast: np.ndarray) -> list[np.ndarray]:
         """At the last block. Logit and embedding are means over patches, so the gradient is the head's weights.
 
-        The share of the CDR is spread over the disc.
+        The CDR's share lies on the cup, which raises it, and on the rim, which lowers it.
         """
         output, gradient = self.model.run(crop), contrast @ (self.head.kernel / np.sqrt(self.head.variance))
         embedding = slice(SOFT_CDR + 1, None)
         cam = (output.evidence - self.head.mean[LOGIT]) * gradient[LOGIT]
         cam += (output.maps - self.head.mean[embedding]) @ gradient[embedding]
-        disc = cv2.resize(output.probabilities[..., 0], cam.shape, interpolation=cv2.INTER_AREA)
-        cam += (output.features[SOFT_CDR] - self.head.mean[SOFT_CDR]) * gradient[SOFT_CDR] * disc / disc.mean()
+        cam += _cdr_by_patch(output, self.head.mean[SOFT_CDR]) * gradient[SOFT_CDR]
         return [cam / cam.size]
 
     def randomised(self, rng: np.random.Generator) -> "FundusMaps":
         from glaucoma_fusion.networks.onnx_weights import with_shuffled_kernels
 
         return replace(self, model=FundusModel(Graph(with_shuffled_kernels(self.file.read_bytes(), rng), threads=1)))
+
+
+def _cdr_by_patch(output: FundusOutput, usual: float) -> np.ndarray:
+    """A map whose mean is the CDR less `usual`. The CDR's square is the cup's area over the disc's."""
+    masks = cv2.resize(output.probabilities, output.evidence.shape, interpolation=cv2.INTER_AREA)
+    disc, cup = masks[..., 0] + 1 / output.probabilities[..., 0].size, masks[..., 1]  # never empty, as in `features`
+    return (cup - usual**2 * disc) / disc.mean() / (output.features[SOFT_CDR] + usual)

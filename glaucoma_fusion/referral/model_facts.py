@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from glaucoma_fusion.fusion.rules import Fuser
+from glaucoma_fusion.inference.decisions import assumption
 from glaucoma_fusion.inference.prediction import Predictor
 from glaucoma_fusion.members.clinical import ClinicalMember
 from glaucoma_fusion.referral.reasons import disease_name
@@ -23,16 +24,14 @@ class ModelFacts:
     fits_reference: bool  # whether the reference was measured with this run's anatomy model
 
 
-def describe_model(predictor: Predictor, specificity: float | None, prevalence: float | None) -> ModelFacts:
+def describe_model(predictor: Predictor, specificity: float | None) -> ModelFacts:
     run, disease = predictor.run, disease_name(predictor.classes)
     files = (*run.model_files(predictor.members), Path(FUSION_FILE))
     digest = key_of(run.record.anatomy.digest, [file_digest(run.folder / path) for path in files])
     title = "ready model" if run.folder == READY_RUN else f"run {run.folder.resolve().name}"
-    fuser = Fuser.from_json(run.fusion)
-    shares, target = fuser.shares, fuser.target_for(specificity)
-    share = prevalence or (1 - shares[0] if shares else None)
+    target = Fuser.from_json(run.fusion).target_for(specificity)
     assumptions = [
-        f"Probabilities assume that {100 * share:.2g}% of the eyes photographed have {disease}." if share else "",
+        assumption(predictor.prevalence, disease),
         f"The threshold is set for {target} per eye." if target else "",
     ]
     return ModelFacts(
@@ -53,6 +52,6 @@ def _effect_of_correction(reads_outlines: list[bool]) -> str:
             "but its networks read pixels. If you disagree with the decision, overrule it."
         )
     return (
-        "This model reads pixels, so a corrected cup does not change the probability, and a corrected disc only moves "
+        "This model reads pixels, so a corrected cup hardly changes the probability, and a corrected disc only moves "
         "the part that it reads. If you disagree with the decision, overrule it."
     )

@@ -72,7 +72,7 @@ def triage(
         tables = patient_rows(patients, classes), photograph_rows(patients, classes)
         for name, rows in zip((PATIENTS_FILE, PHOTOGRAPHS_FILE), tables, strict=True):
             write_text(folder / name, csv_text(rows[0], (row.values() for row in rows)))
-        write_page(folder, patients, classes, describe_model(predictor, specificity, prevalence), corrections)
+        write_page(folder, patients, classes, describe_model(predictor, specificity), corrections)
     if alone := sum(patient.stands_alone for patient in patients):
         note(f"{counted(alone, 'photograph')} without a patient id: each stands alone. --name-pattern can find ids.")
     if unused := set(corrections.decisions) - {patient.overruling for patient in patients}:

@@ -62,7 +62,8 @@ def test_it_remembers_its_own_and_the_base_runs_eyes_and_patients(gfuse, adapted
         for label in ("normal", "glaucoma"):
             (few / label).mkdir(parents=True)
             shutil.copy(next(s.path for s in load_data(data)[0] if s.label == label), few / label / f"{label}.png")
-        assert "Nothing is left" in gfuse("adapt", few, "--run", run, "--out", tmp_path / "out", status=1).stderr
+        refusal = gfuse("adapt", few, "--run", run, "--out", tmp_path / "out", status=1).stderr
+        assert "new to the model" in refusal and "Nothing is left" in refusal
     assert not (tmp_path / "out").exists()
     result = gfuse("evaluate", other_eyes, "--run", run, "--out", tmp_path / "scores", "--json")
     assert json.loads(result.stdout)["protocol"]["sensitivity"] == 0.8
