@@ -71,6 +71,8 @@ class FundusMember(LinearHeadMember):
         return FundusMaps(self.model, self.head, self.spec.view, fundus_file(self.context.framing.anatomy))
 
     def export(self) -> Export:
+        import keras
+
         from glaucoma_fusion.networks.fundus_network import PooledOutputs, fundus_network
         from glaucoma_fusion.networks.onnx_weights import read_weights
         from glaucoma_fusion.networks.standalone import with_head
@@ -82,11 +84,11 @@ class FundusMember(LinearHeadMember):
             "shape": [SIZE, SIZE, 3],
             "values": "RGB, standardised to a mean of 120 and a spread of 50 around the disc; see docs/export.md",
             "view": self.spec.view,
-            "crop": {"centre": "disc", "side": segmenter.SPAN, "unit": "disc diameter", "border": "120"},
+            "crop": {"centre": "disc", "side": segmenter.SPAN, "unit": "disc diameter", "border": "black"},
         }
-        return Export(
-            with_head(network.input, PooledOutputs()(network.outputs), self.head, self.spec.name), description
-        )
+        crop = keras.Input((SIZE, SIZE, 3), name="crop")
+        features = keras.Model(network.input, PooledOutputs()(network.outputs), name="backbone")(crop)
+        return Export(with_head(crop, features, self.head, self.spec.name), description)
 
 
 @dataclass(frozen=True, eq=False)
