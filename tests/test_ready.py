@@ -27,4 +27,5 @@ def test_it_gives_no_diagnosis_for_noise(tmp_path):
 def test_it_is_not_scored_on_the_photographs_that_it_learned_from(gfuse, real_data, tmp_path):
     paths = {"normal": next((real_data / "hrf").rglob("01_h.*")), "glaucoma": next((real_data / "hrf").rglob("01_g.*"))}
     (tmp_path / "eyes.csv").write_text("image,label\n" + "".join(f"{path},{label}\n" for label, path in paths.items()))
-    assert "trained on 2" in gfuse("evaluate", tmp_path / "eyes.csv", "--out", tmp_path / "out", status=1).stderr
+    refusal = gfuse("evaluate", tmp_path / "eyes.csv", "--out", tmp_path / "out", status=1).stderr
+    assert "2 images of eyes or patients that the model was trained on" in refusal

@@ -55,8 +55,8 @@ def test_view_follows_the_classes(classes, views):
     assert member_specs.choose_views("auto", classes) == views
 
 
-@pytest.mark.parametrize(("recipe", "extra"), [("tuned", ["clinical"]), ("paper", [])])
-def test_default_members_are_the_published_five_and_clinical_except_under_paper(eyes, unreachable, recipe, extra):
+@pytest.mark.parametrize(("recipe", "extra"), [("tuned", ["clinical", "fundus"]), ("paper", [])])
+def test_default_members_are_the_published_five_and_two_more_except_under_paper(eyes, unreachable, recipe, extra):
     specs = make_plan(eyes, Settings(recipe=recipe), "cpu", {}).specs
     assert [spec.name for spec in specs] == [
         "resnet50",
@@ -94,7 +94,7 @@ def test_default_without_weights_is_left_out_and_added_later(gfuse, other_eyes, 
     assert "no connection" in (tmp_path / "report.html").read_text()
     unreachable.clear()
     result = gfuse(*command, "--json")
-    assert list(json.loads(result.stdout)["members"]) == ["alexnet", "resnet18", "clinical"]
+    assert list(json.loads(result.stdout)["members"]) == ["alexnet", "resnet18", "clinical", "fundus"]
     assert "alexnet, fold" not in result.stderr
 
 
