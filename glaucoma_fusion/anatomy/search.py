@@ -14,7 +14,7 @@ from glaucoma_fusion.anatomy.vessels import vessel_contrast
 
 LEAST_SCORE = 0.04
 LEAST_VESSELS = 0.04  # contrast; most reflections in photographs of cataracts stay below it
-LARGEST_OBVIOUS = 0.8  # disc diameter over the field's
+LARGEST_OBVIOUS, LARGEST_DOUBTFUL = 0.8, 0.9  # disc diameter over the field's
 SAME_DISC = 0.5  # diameters by which two outlines of one disc may differ, as where one takes in atrophy
 USUAL_IN_FIELD, USUAL_IN_CROP = 0.15, 0.55  # disc diameter over the field's
 
@@ -70,9 +70,11 @@ def search_with_second_opinion(
     place = confirmed.outlines.disc
     if not (find and segmenter.offset(place, find.outlines.disc) < SAME_DISC):
         find = _outlined(outliner, pixels, replace(confirmed.candidate, disc=place))
-    if find is None or (field.round and find.outlines.disc.diameter > LARGEST_OBVIOUS * field.square.side):
-        return None  # the whole field was taken for a disc
-    return find if segmenter.offset(place, find.outlines.disc) < SAME_DISC else None
+    if find is None or segmenter.offset(place, find.outlines.disc) >= SAME_DISC:
+        return None
+    share = find.outlines.disc.diameter / field.square.side
+    is_whole_field = share > LARGEST_OBVIOUS if field.round else share > LARGEST_DOUBTFUL and not find.obvious
+    return None if is_whole_field else find
 
 
 def _outlined(outliner: Outliner, pixels: np.ndarray, candidate: DiscCandidate) -> OutlinedCandidate | None:

@@ -57,7 +57,7 @@ def keep_unseen(
             "that cannot be read": (~readable).sum(),
         }
         reasons = "; ".join(f"{counted(int(count), 'image')} {text}" for text, count in counts.items() if count)
-        advice = OTHER_PATIENTS if by_id.any() else "A run's own metrics.json holds its out-of-fold scores."
+        advice = OTHER_PATIENTS if by_id.any() else "Give photographs that are new to it."
         raise GfuseError(f"Nothing is left to score: {reasons}. {advice}")
     if names := images(by_eye):
         notes.append(

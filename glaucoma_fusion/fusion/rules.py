@@ -78,19 +78,22 @@ class Fuser:
         """Fuse `{member: (n, k) probabilities}`. A row of NaN, or a member that is left out, abstains.
 
         A row is uncertain if its prediction, the vote and the most probable class are not all the same. An adapted
-        fusion has set the last two aside, so there it is uncertain if it lies near the threshold.
+        fusion has set the last two aside, and a lone member of two classes has no one to disagree with. There a row is
+        uncertain if it lies near the threshold.
         """
         check_operating_point(specificity, prevalence)
         inputs = self._in_order(members)
         raw, probabilities = self.blend(inputs)
         voted = vote(inputs)
         prediction = voted if self.rule == "vote" else most_probable(raw)
-        uncertain = None
+        lone = len(self.members) == 1 and len(self.classes) == 2
+        uncertain = _is_near(disease_score(raw), 0.5) if lone else None
         if target := self.target_for(specificity):
             p_disease, threshold = disease_score(probabilities), self.threshold(target)
             stage = np.where(prediction > 0, prediction, 1 + most_probable(raw[:, 1:]))
             if self.adapted:
                 stage = 1 + most_probable((probabilities / (self.shares or 1))[:, 1:])
+            if self.adapted or lone:
                 uncertain = _is_near(p_disease, threshold)
             prediction = np.where(prediction == ABSTAINED, ABSTAINED, np.where(p_disease > threshold, stage, 0))
         if prevalence is not None:

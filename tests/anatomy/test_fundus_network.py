@@ -53,7 +53,7 @@ def test_a_larger_cup_raises_the_logit_and_mirroring_leaves_it():
     assert diagnosis_of(large[:, ::-1])[LOGIT] == pytest.approx(diagnosis_of(large)[LOGIT], abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["2126_right", "2142_left", "2158_left", "477_right"])
+@pytest.mark.parametrize("name", ["2126_right", "2142_left", "2158_left", "2181_left", "477_right"])
 def test_a_reflection_or_the_whole_field_is_not_taken_for_a_disc(real_data, name):
     assert analyse(read_photo(real_data / "odir" / "images" / f"{name}.jpg")).disc is None
 

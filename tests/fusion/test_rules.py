@@ -31,6 +31,11 @@ def test_majority_outvotes_a_confident_member_and_the_row_is_uncertain():
     assert fuse_row(rows, "mean")[0] == 0
 
 
+@pytest.mark.parametrize(("p_disease", "uncertain"), [(0.35, False), (0.45, True), (0.55, True), (0.65, False)])
+def test_a_lone_member_is_uncertain_on_both_sides_of_its_threshold(p_disease, uncertain):
+    assert fuse_row([[1 - p_disease, p_disease]])[2] == uncertain
+
+
 def test_agreeing_members_are_not_uncertain():
     assert not fuse_row([[0.2, 0.8], [0.3, 0.7]])[2]
 

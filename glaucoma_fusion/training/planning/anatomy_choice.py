@@ -46,7 +46,8 @@ def choose_anatomy(settings: Settings, photographs: Iterable[tuple[Sample, Image
     cause = f"learned from these photographs or copies, such as {some([known])}, and would flatter the score"
     way_on = "--anatomy takes a network that has not: `gfuse anatomy train --name fundus` trains one on other data."
     if settings.anatomy or (needing and settings.models):
-        raise GfuseError(f"The fundus network {cause}. {way_on}")
+        other_way = "" if settings.anatomy else f" Or leave {some(needing)} out of --models."
+        raise GfuseError(f"The fundus network {cause}. {way_on}{other_way}")
     members = f"{some(needing)} is left out, and the" if needing else "The"
     note = (
         f"The shipped fundus network {cause}. {members} outlines come from segmenters that saw no diagnosis. {way_on}"
