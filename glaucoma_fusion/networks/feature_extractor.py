@@ -87,22 +87,24 @@ class FeatureExtractor:
     @cached_property
     def _graph(self) -> Callable[[np.ndarray], list[np.ndarray]]:
         """From an image to its features, its cut and its maps."""
-        cache = Cache()
-        graph = cache.get(self.key)
-        if graph is None:
-            from glaucoma_fusion.networks.onnx_export import to_onnx
-            from glaucoma_fusion.system.backend import keras
-
-            trunk = self.classifier.trunk
-            maps = [trunk.get_layer(name).output for name in self.classifier.maps]
-            graph = to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
-            cache.put(self.key, graph)
         if self.bfloat16:
             from glaucoma_fusion.system.bfloat16_runtime import Bfloat16Graph
 
-            return Bfloat16Graph(graph)
+            return Bfloat16Graph(self.key, self._translate)
+        cache = Cache()
+        graph = cache.get(self.key)
+        if graph is None:
+            cache.put(self.key, graph := self._translate())
         # A thread for each image keeps the cores busier than several threads on one.
         return Graph(graph, threads=1)
+
+    def _translate(self) -> bytes:
+        from glaucoma_fusion.networks.onnx_export import to_onnx
+        from glaucoma_fusion.system.backend import keras
+
+        trunk = self.classifier.trunk
+        maps = [trunk.get_layer(name).output for name in self.classifier.maps]
+        return to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
 
     def frozen(self) -> FeatureExtractor:
         """One whose outputs stay as they are now, however this one's layers are trained."""

@@ -2,9 +2,11 @@
 
 import sys
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
+from glaucoma_fusion.system.cache import Cache, key_of
 from glaucoma_fusion.system.threads import cores
 
 # Importing OpenVINO imports its model converter if it can, and that sends usage events. gfuse needs no converter.
@@ -20,12 +22,20 @@ finally:
 class Bfloat16Graph:
     """An ONNX graph with one input, for one image at a time. Each calling thread keeps one core busy."""
 
-    def __init__(self, model: bytes) -> None:
-        core = openvino.Core()
-        graph = core.read_model(model)
-        graph.reshape([1, *(side.get_length() for side in graph.input().partial_shape[1:])])
+    def __init__(self, key: str, onnx: Callable[[], bytes]) -> None:
+        """`key` names the graph, and `onnx` makes it if the cache holds no compiled form for this processor."""
+        core, cache = openvino.Core(), Cache()
+        options: dict[str, object]
         options = {"NUM_STREAMS": cores(), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
-        self._compiled = core.compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "bf16", **options})
+        options |= {"INFERENCE_PRECISION_HINT": "bf16"}
+        key = key_of(key, openvino.get_version(), core.get_property("CPU", "FULL_DEVICE_NAME"))
+        if compiled := cache.get(key):
+            self._compiled = core.import_model(compiled, "CPU", options)
+        else:
+            graph = core.read_model(onnx())
+            graph.reshape([1, *(side.get_length() for side in graph.input().partial_shape[1:])])
+            self._compiled = core.compile_model(graph, "CPU", options)
+            cache.put(key, self._compiled.export_model().getvalue())
         self._of_thread = threading.local()
 
     def __call__(self, images: np.ndarray) -> list[np.ndarray]:
