@@ -1,4 +1,4 @@
-"""Run folders as each released format saved them, trained on synthetic eyes. Never write these again."""
+"""Run folders as each format saved them, trained on synthetic eyes. Never write these again."""
 
 import json
 import shutil
