@@ -29,16 +29,17 @@ COMMANDS = {
 
 
 def write_eyes(folder: Path, count: int, side: int) -> Path:
-    """Class folders without masks, with the patient and the eye in each name."""
+    """Class folders without masks. Each eye stands alone, since `adapt` refuses the five patients of ten eyes."""
     drawn = folder.with_name(f"drawn-{count}")
     write_phantoms(drawn, count, SEED, size=min(SIDES.values()))
 
-    def enlarge(sample) -> None:
+    def enlarge(numbered) -> None:
+        number, sample = numbered
         (folder / sample.label).mkdir(parents=True, exist_ok=True)
         pixels = cv2.resize(cv2.imread(str(sample.path)), (side, side), interpolation=cv2.INTER_CUBIC)
-        cv2.imwrite(str(folder / sample.label / sample.path.name), pixels)
+        cv2.imwrite(str(folder / sample.label / f"{number}.jpg"), pixels)
 
-    list(in_threads(enlarge, load_data(drawn)[0]))
+    list(in_threads(enlarge, enumerate(load_data(drawn)[0])))
     return folder
 
 
