@@ -1,6 +1,6 @@
 """Holds bfloat16 to the rule for a faster path: `python -m benchmarks.precision_check DATA...`.
 
-Each set is cross-validated under both precisions, with the three networks that have the fast path and no other voter.
+Each set is cross-validated under both precisions, with the three large default networks and no other voter.
 It exits with 1 if a set breaks the rule.
 """
 
@@ -15,10 +15,9 @@ import pandas as pd
 
 from glaucoma_fusion import Settings, load_data, train
 from glaucoma_fusion.data.vocabulary import is_glaucoma
-from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.system.devices import cpu_has_bfloat16
 
-MODELS = tuple(name for name, backbone in BACKBONES.items() if backbone.bfloat16)
+MODELS = ("resnet50", "densenet201", "inception_resnet_v2")
 MOST_AUC_CHANGE, LEAST_SAME_VERDICTS, MOST_MEAN_CHANGE = 0.003, 0.99, 0.01
 
 

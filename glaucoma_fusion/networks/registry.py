@@ -39,7 +39,7 @@ BACKBONES = {
     backbone.name: backbone
     for backbone in (
         Backbone("resnet50", "resnet", 224, 90, 23_508_032, APACHE,
-                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", bfloat16=True),
+                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
         Backbone("vgg19", "vgg", 224, 430, 20_024_384, BSD, "timm/vgg19.tv_in1k"),
         Backbone("densenet201", "densenet", 224, 90, 18_092_928, APACHE,
                  "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9", bfloat16=True),

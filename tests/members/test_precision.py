@@ -28,14 +28,14 @@ from glaucoma_fusion.system.devices import cpu_has_bfloat16
         ({"saved": {"precision": "bfloat16"}, "native": False}, False),
         ({"choice": "float32"}, False),
         ({"recipe": "paper"}, False),
-        ({"name": "resnet18"}, False),
+        ({"name": "resnet50"}, False),
         ({"weights": "file"}, False),
     ],
 )
 def test_only_checked_networks_take_it_and_a_saved_one_only_if_it_was_fitted_so(monkeypatch, changes, expected):
     monkeypatch.setattr("glaucoma_fusion.members.pretrained.cpu_has_bfloat16", lambda: changes.get("native", True))
     monkeypatch.setenv("GFUSE_PRECISION", changes.get("choice", ""))
-    entry, weights = ENTRIES[changes.get("name", "resnet50")], Weights(changes.get("weights", "hub"), "", "0")
+    entry, weights = ENTRIES[changes.get("name", "densenet201")], Weights(changes.get("weights", "hub"), "", "0")
     spec = MemberSpec(entry.name, entry, "disc", weights, changes.get("saved", {}))
     context = MemberContext(2, Framing(), run=Path("run") if "saved" in changes else None)
     assert make_member(spec, Settings(recipe=changes.get("recipe", "tuned")), context).bfloat16 == expected
