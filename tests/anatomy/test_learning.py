@@ -98,14 +98,14 @@ def test_own_masks_give_weights_that_measure_uses_and_training_resumes(small, gf
     first = (out / "mine.onnx").read_bytes()
     assert "already done" in gfuse(*train, "--steps", 2).stderr
     assert (out / "mine.onnx").read_bytes() == first
-    assert "other data or settings" in gfuse(*train, "--steps", 3, status=1).stderr
+    assert "steps was [2], and is now [3]" in gfuse(*train, "--steps", 3, status=1).stderr
     assert len(json.loads((out / "mine.json").read_text())["seen"]) == 2
 
     photo = read_photo(load_inputs([table])[0].path)
     assert [each.name for each in load_weights(out).choose(photo)] == ["mine"]
     measure = "measure", table, "--ignore-masks"
     assert gfuse(*measure, "--weights", out).stdout != gfuse(*measure).stdout
-    assert analyse(photo).segmenters == ("a", "b")
+    assert analyse(photo, weights=SEGMENTERS_FOLDER).segmenters == ("a", "b")
 
 
 def test_data_without_masks_or_a_split_is_refused_before_training(gfuse, tmp_path):
