@@ -1,7 +1,8 @@
 """Finding the disc: the locator proposes places, and each is checked by outlining it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -40,9 +41,13 @@ class OutlinedCandidate:
 
 
 def search(locator: Network, outliner: Outliner, pixels: np.ndarray, field: Field) -> OutlinedCandidate | None:
+    return _best_find(outliner, pixels, _guesses(locator, pixels, field))
+
+
+def _best_find(outliner: Outliner, pixels: np.ndarray, guesses: Iterable[DiscCandidate]) -> OutlinedCandidate | None:
     """The first sure find, or else the most confident of the plausible ones."""
     plausible = []
-    for candidate in _guesses(locator, pixels, field):
+    for candidate in guesses:
         find = _outlined(outliner, pixels, candidate)
         if find is None:
             continue
@@ -60,11 +65,13 @@ def search_with_second_opinion(
 
     Vessels must show on the disc, since a diagnosis is read from it.
     """
-    first = next(_guesses(locator, pixels, field), None)
-    find = first and _outlined(outliner, pixels, first)
+    guesses = _guesses(locator, pixels, field)
+    if (first := next(guesses, None)) is None:
+        return None
+    find = _outlined(outliner, pixels, first)
     if find and find.obvious and find.outlines.disc.diameter < LARGEST_OBVIOUS * field.square.side:
         return find
-    confirmed = search(locator, second, pixels, field)
+    confirmed = _best_find(second, pixels, chain([first], guesses))
     if confirmed is None or confirmed.vessel_contrast < LEAST_VESSELS:
         return None
     place = confirmed.outlines.disc

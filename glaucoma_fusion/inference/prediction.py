@@ -177,6 +177,12 @@ class Predictor:
         return (*about_answer, *case.findings.flags, *outline_flags(case.anatomy))
 
 
+def device_for(count: int, choice: str, cluster: Cluster | None = None) -> str:
+    """Under "auto", few photographs stay on the CPU."""
+    few = count < GPU_FROM * (1 if cluster else cores())
+    return "cpu" if choice == "auto" and few else choice
+
+
 @dataclass(frozen=True)
 class Request:
     """How to answer, in a form that can travel to a cluster."""
@@ -196,8 +202,7 @@ class Request:
     def answerer(self, count: int, cluster: Cluster | None) -> Callable[[Sequence[Sample]], Iterator[Reply]]:
         """A function that answers any part of `count` photographs, on the device that suits so many."""
         check_operating_point(self.specificity, self.prevalence)
-        few = count < GPU_FROM * (1 if cluster else cores())
-        choice = "cpu" if self.device == "auto" and few else self.device
+        choice = device_for(count, self.device, cluster)
         if cluster:
             device = cluster.device(choice)
             return partial(cluster.in_parts, replace(self, device=device)._answer_part, device=device)

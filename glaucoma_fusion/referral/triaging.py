@@ -8,7 +8,7 @@ from glaucoma_fusion.data.data_source import Paths, as_sources
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.data.sources import load_inputs
 from glaucoma_fusion.fusion.rules import check_operating_point
-from glaucoma_fusion.inference.prediction import GPU_FROM, Answer, Predictor
+from glaucoma_fusion.inference.prediction import Answer, Predictor, device_for
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.referral.model_facts import describe_model
 from glaucoma_fusion.referral.page_data import PAGE_FILE, write_page
@@ -20,7 +20,7 @@ from glaucoma_fusion.system.output import ResultLayout, replacing_result
 from glaucoma_fusion.system.progress import note, track
 from glaucoma_fusion.system.spreadsheet import csv_text
 from glaucoma_fusion.system.storage import write_text
-from glaucoma_fusion.system.threads import cores, in_threads
+from glaucoma_fusion.system.threads import in_threads
 from glaucoma_fusion.system.wording import counted
 
 PATIENTS_FILE, PHOTOGRAPHS_FILE = "patients.csv", "photographs.csv"
@@ -54,8 +54,7 @@ def triage(
     samples, corrections = list(map(_without_guessed_patient, load_inputs(sources))), corrections_of(sources)
     if ignore_masks:
         samples = [sample.without_masks() for sample in samples]
-    if device == "auto" and len(samples) < GPU_FROM * cores():
-        device = "cpu"
+    device = device_for(len(samples), device)
     with replacing_result(Path(out), LAYOUT, [*map(Path, sources), *(each.path for each in samples), run]) as folder:
         predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=device, use_masks=True)
         classes = predictor.classes

@@ -25,9 +25,12 @@ class Bfloat16Graph:
     def __init__(self, key: str, onnx: Callable[[], bytes]) -> None:
         """`key` names the graph, and `onnx` makes it if the cache holds no compiled form for this processor."""
         core, cache = openvino.Core(), Cache()
-        options: dict[str, object]
-        options = {"NUM_STREAMS": cores(), "INFERENCE_NUM_THREADS": cores(), "ENABLE_CPU_PINNING": False}
-        options |= {"INFERENCE_PRECISION_HINT": "bf16"}
+        options = {
+            "INFERENCE_PRECISION_HINT": "bf16",
+            "NUM_STREAMS": cores(),
+            "INFERENCE_NUM_THREADS": cores(),
+            "ENABLE_CPU_PINNING": False,
+        }
         key = key_of(key, openvino.get_version(), core.get_property("CPU", "FULL_DEVICE_NAME"))
         if compiled := cache.get(key):
             self._compiled = core.import_model(compiled, "CPU", options)
