@@ -19,6 +19,7 @@ from glaucoma_fusion.data.samples import Eye
 from glaucoma_fusion.errors import UnreadableImage
 
 WORKING_SIDE = 1024
+JPEG_FACTORS = (8, 4, 2, 1)  # by which its decoder can shrink a picture
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 500_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
@@ -187,7 +188,7 @@ def _decode_dicom(path: Path | str, data: bytes) -> Image.Image:
 
 def _halvings(size: tuple[int, int], longest: int | None) -> int:
     """The factor, among those of a JPEG decoder, that leaves at least `longest` pixels."""
-    return next((factor for factor in (8, 4, 2) if longest and math.ceil(max(size) / factor) >= longest), 1)
+    return next((factor for factor in JPEG_FACTORS if longest and math.ceil(max(size) / factor) >= longest), 1)
 
 
 def _shrink(image: Image.Image, size: tuple[int, int], longest: int | None) -> Image.Image:

@@ -1,5 +1,6 @@
 """The picture files of a photograph: its whole field, and its disc enlarged in colour and red-free."""
 
+import math
 from pathlib import Path
 
 import cv2
@@ -7,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from glaucoma_fusion.anatomy.crops import Square, cut
-from glaucoma_fusion.data.images import Photo, read_photo
+from glaucoma_fusion.data.images import JPEG_FACTORS, Photo, read_photo
 from glaucoma_fusion.referral.photographs import GOOD, Photograph
 
 FOLDER = "pictures"
 DISC_SIDE = 560  # px at most
+TOLERATED_LOSS = 1.3  # by how much a picture may be enlarged although the original has the detail
 SMALL_FIELD, LARGE_FIELD = 320, 768  # px; the large one where a reader may have to find the disc
 
 
@@ -42,8 +44,11 @@ def red_free(disc: np.ndarray) -> np.ndarray:
 
 def _enlarged(photo: Photo, path: Path, square: Square) -> np.ndarray:
     """`square` is in pixels of the original, which is read again if `photo` lost detail that can be shown."""
-    if photo.scale > max(1.3, square.side / DISC_SIDE):
-        photo = read_photo(path, longest=round(max(photo.width, photo.height) * DISC_SIDE / square.side))
+    coarsest = max(1, square.side / DISC_SIDE) * TOLERATED_LOSS
+    if photo.scale > coarsest:
+        # At a size that a JPEG's decoder gives by itself, which spares most of the decoding and all resampling.
+        factor = max(each for each in JPEG_FACTORS if each <= coarsest)
+        photo = read_photo(path, longest=math.ceil(max(photo.width, photo.height) / factor))
     within = Square(square.x / photo.scale, square.y / photo.scale, square.side / photo.scale)
     side = min(max(round(within.side), 2), DISC_SIDE)
     shown = min(2 * side, DISC_SIDE)  # a browser's own enlargement is coarser, and JPEG would smear a small picture
