@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from glaucoma_fusion import Predictor, Settings, load_data, train
 from glaucoma_fusion.inference.prediction import GPU_FROM, Request
 from glaucoma_fusion.metrics.probabilities import softmax
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
+from glaucoma_fusion.networks.onnx_in_keras import OnnxModel
 from glaucoma_fusion.networks.registry import BACKBONES
 from glaucoma_fusion.networks.weights import resolve
 from glaucoma_fusion.recipes.schedule import Schedule
@@ -85,13 +88,41 @@ def test_the_cache_keeps_each_backends_random_weights_apart(monkeypatch):
     assert keys()[1] == distilled
 
 
-@pytest.mark.parametrize(("cores", "choice"), [(1, "auto"), (2, "cpu")])
-def test_prediction_looks_for_a_gpu_only_if_each_core_has_many_photographs(monkeypatch, cores, choice):
+@pytest.mark.parametrize(("cores", "has_backbone", "choice"), [(1, True, "auto"), (2, True, "cpu"), (1, False, "cpu")])
+def test_prediction_looks_for_a_gpu_only_if_each_core_has_much_work(tuned, monkeypatch, cores, has_backbone, choice):
     chosen = []
     monkeypatch.setattr("glaucoma_fusion.inference.prediction.cores", lambda: cores)
     monkeypatch.setattr(Request, "predictor", lambda request: chosen.append(request.device))
-    Request(None, None, None, "auto").answers([None] * GPU_FROM, None)
+    Request(tuned if has_backbone else None, None, None, "auto").answerer(GPU_FROM, None)
     assert chosen == [choice]
+
+
+def test_on_a_gpu_anatomy_runs_in_batches_of_one_shape_and_answers_as_on_the_cpu(
+    other_eyes, pretended_gpu, monkeypatch
+):
+    shapes, predict_on_batch = defaultdict(list), OnnxModel.predict_on_batch
+
+    def watched(model, views):
+        shapes[id(model)].append(views.shape)
+        return predict_on_batch(model, views)
+
+    monkeypatch.setattr(OnnxModel, "predict_on_batch", watched)
+    monkeypatch.setattr("glaucoma_fusion.system.batching.PATIENCE", 0.5)
+    samples = load_data(other_eyes)[0][:11]
+    on_cpu = [answer for _, answer in Predictor().answers(samples)]
+    assert not shapes
+    on_gpu = [answer for _, answer in Predictor(device="gpu").answers(samples)]
+    assert [each.p_disease for each in on_gpu] == pytest.approx([each.p_disease for each in on_cpu], abs=0.03)
+    assert [each.cdr_vertical for each in on_gpu] == pytest.approx([each.cdr_vertical for each in on_cpu], abs=0.015)
+    locator, fundus, detector = (16, 128, 128, 3), (16, 140, 140, 3), (8, 112, 112, 3)
+    assert {locator, fundus, detector} <= {calls[0] for calls in shapes.values()}
+    assert all(len(set(calls)) == 1 for calls in shapes.values())
+
+
+def test_the_anatomy_networks_run_on_jax_too():
+    tests = Path(__file__).parent / "networks" / "test_onnx_in_keras.py"
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
+    subprocess.run(command, env=os.environ | {"KERAS_BACKEND": "jax"}, check=True)
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,26 @@
 """Whether a picture is a fundus photograph at all, from its textures as the front of a ResNet18 sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Lock
 
 import cv2
 import numpy as np
 
 from glaucoma_fusion.anatomy.crops import brightness, cut
 from glaucoma_fusion.anatomy.field import find_field
+from glaucoma_fusion.anatomy.runtime import AnatomyNetwork
 from glaucoma_fusion.data.images import Photo
-from glaucoma_fusion.system.onnx_runtime import Graph
 
 SIZE = 112  # px of the network's input
 WEIGHTS = Path(__file__).with_name("screen_weights")
 TRUNK_FILE, HEAD_FILE = "trunk.onnx", "judge.npz"
 DISTANCE_COST = 2.0  # logits per unit of distance: the head alone is sure of things unlike anything it saw
 PASS_MARK = -3.5  # below zero, since refusing an eye is worse than passing an odd picture
+
+_loading = Lock()  # or each thread would load, and compile, a trunk of its own
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,16 @@ class FundusDetector:
 
 
 def detect_fundus(photo: Photo) -> Detection:
-    trunk, detector = _shipped()
+    with _loading:
+        trunk, detector = _shipped()
     return detector(describe(trunk, photo.pixels))
 
 
 @cache
-def _shipped() -> tuple[Graph, FundusDetector]:
+def _shipped() -> tuple[AnatomyNetwork, FundusDetector]:
     with np.load(WEIGHTS / HEAD_FILE) as arrays:
         detector = FundusDetector(**{name: array.astype(np.float32) for name, array in arrays.items()})
-    return Graph(WEIGHTS / TRUNK_FILE, threads=1), detector
+    return AnatomyNetwork(WEIGHTS / TRUNK_FILE), detector
 
 
 def thumbnail(pixels: np.ndarray) -> np.ndarray:
@@ -81,7 +86,7 @@ def _without_margins(pixels: np.ndarray) -> np.ndarray:
     return pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
 
 
-def describe(trunk: Graph, pixels: np.ndarray) -> np.ndarray:
+def describe(trunk: Callable[[np.ndarray], list[np.ndarray]], pixels: np.ndarray) -> np.ndarray:
     """How strongly and how evenly each of the trunk's filters responds."""
     shallow, deep = (maps[0] for maps in trunk(thumbnail(pixels)[None]))
     margin = len(deep) // 4

@@ -1,5 +1,6 @@
 """The trained fundus network at work: outlines, diagnosis and features from one pass over a disc crop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,6 @@ from glaucoma_fusion.anatomy import segmenter
 from glaucoma_fusion.anatomy.crops import Square, cut
 from glaucoma_fusion.anatomy.locator import Disc, sigmoid
 from glaucoma_fusion.anatomy.segmenter import Diagnosis, Segmentation
-from glaucoma_fusion.system.onnx_runtime import Graph
 
 SIZE = 140  # px of the input
 DEPTH = 10  # of DINOv2's twelve blocks
@@ -33,7 +33,7 @@ class FundusOutput:
 
 @dataclass(frozen=True, eq=False)
 class FundusModel:
-    graph: Graph
+    graph: Callable[[np.ndarray], list[np.ndarray]]
 
     def run(self, crop: np.ndarray) -> FundusOutput:
         """`crop` is uint8, of SIZE px and `segmenter.SPAN` disc diameters."""

@@ -13,11 +13,11 @@ from typing import Any
 
 from glaucoma_fusion.anatomy.fundus_model import FundusModel
 from glaucoma_fusion.anatomy.locator import Network
+from glaucoma_fusion.anatomy.runtime import AnatomyNetwork
 from glaucoma_fusion.data.fingerprints import Fingerprint, FingerprintIndex, fingerprint
 from glaucoma_fusion.data.images import Photo
 from glaucoma_fusion.errors import GfuseError, UsageError
 from glaucoma_fusion.system.cache import key_of
-from glaucoma_fusion.system.onnx_runtime import Graph
 from glaucoma_fusion.system.storage import file_digest, read_json
 
 LOCATOR, FUNDUS = "locator", "fundus"
@@ -115,23 +115,15 @@ def locator_file(folder: Path) -> Path:
 
 
 def load_network(path: Path) -> Network:
-    graph = _graph(path)
+    graph = AnatomyNetwork(path)
     return lambda views: graph(views)[0]
-
-
-def _graph(path: Path) -> Graph:
-    try:
-        # From bytes, a graph cannot name other files. Threads pay across photographs, not within one.
-        return Graph(path.read_bytes(), threads=1)
-    except Exception as error:  # ONNX Runtime's errors share no other base
-        raise GfuseError(f"{path} is damaged or is no ONNX network") from error
 
 
 @cache
 def _load(files: tuple[Path, ...], _versions: tuple[int, ...]) -> AnatomyModel:
     locator, records = load_network(files[0]), {path.with_suffix(".onnx"): _read_record(path) for path in files[1:]}
     if fundus := next((path for path, record in records.items() if record.get("kind") == FUNDUS), None):
-        return AnatomyModel(locator, (), FundusModel(_graph(fundus)))
+        return AnatomyModel(locator, (), FundusModel(AnatomyNetwork(fundus)))
     segmenters = (
         Segmenter(path.stem, load_network(path), FingerprintIndex(map(Fingerprint.from_text, record["seen"])))
         for path, record in records.items()

@@ -13,6 +13,7 @@ import numpy as np
 from glaucoma_fusion.anatomy.locator import Disc
 from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, weight_files
 from glaucoma_fusion.anatomy.outline_doubt import outline_flags
+from glaucoma_fusion.anatomy.runtime import running_on, threads_for
 from glaucoma_fusion.anatomy.staging import cupping_of
 from glaucoma_fusion.anatomy.statuses import DISC_FAULTS
 from glaucoma_fusion.audit.facts import ImageFacts, inspect
@@ -30,7 +31,7 @@ from glaucoma_fusion.system.cluster import Cluster, connect
 from glaucoma_fusion.system.devices import choose_device
 from glaucoma_fusion.system.notebook import ResultStream, Tabular
 from glaucoma_fusion.system.progress import track
-from glaucoma_fusion.system.threads import cores, in_threads
+from glaucoma_fusion.system.threads import cores, in_threads, one_ahead
 
 EXTRA_COLUMNS = (
     "votes",
@@ -42,7 +43,9 @@ EXTRA_COLUMNS = (
     "disease_probability",
     "decided_by",
 )
-GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
+# Photographs a core from which `auto` takes a GPU, for which Keras has to start and compile each network. The second
+# is for a run without backbones, such as the ready model, where a GPU saves a tenth as much on each photograph.
+GPU_FROM, GPU_FROM_FOR_ANATOMY = 100, 1500
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,8 @@ class Predictor:
         self.run = open_run(run)
         self.classes = self.run.classes
         self.use_masks = use_masks
-        chosen = choose_device(device)
-        self.members = {name: self.run.member(name, chosen) for name in self.run.record.members}
+        self.device = choose_device(device)
+        self.members = {name: self.run.member(name, self.device) for name in self.run.record.members}
         self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
         self._fuser = Fuser.from_json(self.run.fusion)
         self._fuse = partial(self._fuser.apply, specificity=specificity, prevalence=prevalence)
@@ -108,11 +111,15 @@ class Predictor:
     def preprocess(self, sample: Sample) -> Case:
         views = {member.spec.view for member in self.members.values()}
         appearance = any(member.reads_appearance for member in self.members.values())
-        return preprocess(sample, self.run.framing, views, use_masks=self.use_masks, appearance=appearance)
+        with running_on(self.device):
+            return preprocess(sample, self.run.framing, views, use_masks=self.use_masks, appearance=appearance)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
-        cases = in_threads(self.preprocess, samples)
-        while batch := list(islice(cases, max(BATCH_SIZE["gpu"], 4 * cores()))):
+        cases, size = (
+            in_threads(self.preprocess, samples, threads_for(self.device)),
+            max(BATCH_SIZE["gpu"], 4 * cores()),
+        )
+        for batch in one_ahead(iter(lambda: list(islice(cases, size)), [])):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
     def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
@@ -177,9 +184,10 @@ class Predictor:
         return (*about_answer, *case.findings.flags, *outline_flags(case.anatomy))
 
 
-def device_for(count: int, choice: str, cluster: Cluster | None = None) -> str:
+def device_for(run: Path | str | None, count: int, choice: str, cluster: Cluster | None = None) -> str:
     """Under "auto", few photographs stay on the CPU."""
-    few = count < GPU_FROM * (1 if cluster else cores())
+    has_backbone = any(spec.entry.backbone for spec in open_run(run).record.members.values())
+    few = count < (GPU_FROM if has_backbone else GPU_FROM_FOR_ANATOMY) * (1 if cluster else cores())
     return "cpu" if choice == "auto" and few else choice
 
 
@@ -202,7 +210,7 @@ class Request:
     def answerer(self, count: int, cluster: Cluster | None) -> Callable[[Sequence[Sample]], Iterator[Reply]]:
         """A function that answers any part of `count` photographs, on the device that suits so many."""
         check_operating_point(self.specificity, self.prevalence)
-        choice = device_for(count, self.device, cluster)
+        choice = device_for(self.run, count, self.device, cluster)
         if cluster:
             device = cluster.device(choice)
             return partial(cluster.in_parts, replace(self, device=device)._answer_part, device=device)
@@ -221,8 +229,11 @@ class Request:
         return predictor
 
     def _answers_of(self, predictor: Predictor, samples: Sequence[Sample]) -> Iterator[Reply]:
-        for case, answer in predictor.answers(samples):
-            yield answer, inspect(case.photo) if self.inspected and case.photo else None
+        def reply(answered: tuple[Case, Answer]) -> Reply:
+            case, answer = answered
+            return answer, inspect(case.photo) if self.inspected and case.photo else None
+
+        return (in_threads if self.inspected else map)(reply, predictor.answers(samples))
 
     def _answer_part(self, samples: Sequence[Sample]) -> list[Reply]:
         return list(self._answers_of(_kept_predictor(self), samples))

@@ -66,7 +66,7 @@ class NetworkMaps:
         return maps[0].numpy() @ tape.gradient(score, maps)[0].numpy().mean(axis=(0, 1))
 
     def randomised(self, rng: np.random.Generator) -> "NetworkMaps":
-        tensors = {**(self.network.weights.tensors() or {}), **(self.network.learned or {})}
+        tensors = self.network.tensors()
         tensors = {name: rng.permuted(each) if each.ndim > 1 else each for name, each in sorted(tensors.items())}
         return replace(self, network=replace(self.network, learned=tensors), head=LinearHead.from_tensors(tensors))
 

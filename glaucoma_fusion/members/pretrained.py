@@ -16,6 +16,7 @@ from glaucoma_fusion.members.interface import Explainable, Export
 from glaucoma_fusion.members.linear import EmbeddingMember
 from glaucoma_fusion.members.network_maps import NetworkMaps
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
+from glaucoma_fusion.networks.registry import FastPath
 from glaucoma_fusion.networks.weights import Tensors, from_hub
 from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.preprocessing.training_images import TrainingImages
@@ -65,13 +66,13 @@ class PretrainedNetwork(EmbeddingMember):
         return Schedule(2, 32, 3e-5, decay=True)
 
     @property
-    def bfloat16(self) -> bool:
-        """Whether its forward passes take the fast path. A saved member does so only if it was fitted on that path."""
+    def fast_path(self) -> FastPath | None:
+        """That of its forward passes. A saved member takes it only if it was fitted on it."""
         backbone, weights = self.spec.entry.backbone, self.spec.weights
         assert backbone and weights
-        allowed = self.context.run is None or self.spec.details.get("precision") == "bfloat16"
-        suited = backbone.bfloat16 and weights.kind == "hub" and not self.trains_every_layer
-        return allowed and suited and self.context.device == "cpu" and mixed_precision() and cpu_has_bfloat16()
+        allowed = self.context.run is None or self.spec.details.get("precision") == backbone.fast_path
+        suited = weights.kind == "hub" and not self.trains_every_layer and self.context.device == "cpu"
+        return backbone.fast_path if allowed and suited and mixed_precision() and cpu_has_bfloat16() else None
 
     @cached_property
     def network(self) -> FeatureExtractor:
@@ -85,7 +86,7 @@ class PretrainedNetwork(EmbeddingMember):
         half = device == "gpu" and self.trains_every_layer and weights.kind != "random" and mixed_precision()
         published_head = self.trains_every_layer
         return FeatureExtractor(
-            backbone, weights, self.context.classes, published_head, None, device, activation, half, self.bfloat16
+            backbone, weights, self.context.classes, published_head, None, device, activation, half, self.fast_path
         )
 
     def fit(self, data: TrainingData, job: Job) -> Fit:
@@ -164,7 +165,7 @@ class PretrainedNetwork(EmbeddingMember):
 
     def details(self, data: TrainingData) -> dict[str, object]:
         schedule = {"schedule": vars(self.schedule)} if self.spec.entry.heeds("epochs", self.options.recipe) else {}
-        return {**schedule, "precision": "bfloat16" if self.bfloat16 else "float32"}
+        return {**schedule, "precision": self.fast_path or "float32"}
 
     def describe(self, data: TrainingData) -> str:
         if self.trains_every_layer:

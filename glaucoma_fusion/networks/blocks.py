@@ -13,6 +13,9 @@ class Stages:
     maps: list[Tensor]  # (batch, height, width, channels), shallow to deep
     cut: Tensor  # the input of the part that the tuned recipe trains; only the last map may depend on that part
     features: Tensor | None = None  # (batch, features), made from the last map; the head then reads no pool
+    # The end of the layers that a fast path leaves in float32. A crop's detail is faint beside its mean colour, and
+    # until these layers have taken that out, bfloat16 would round much of it away.
+    stem: Tensor | None = None
 
 
 class Formula(layers.Layer):

@@ -20,6 +20,12 @@ class Classifier:
     tail: keras.Model  # [the cut, the pooled features of the earlier maps] to logits
     head: tuple[keras.Layer, ...]
     maps: tuple[str, ...]  # the layers whose maps the features are made of, shallow to deep
+    stem: Tensor | None  # as in `Stages`
+
+    def with_maps(self, *more: Tensor) -> keras.Model:
+        """The trunk, with the maps and `more` as further outputs."""
+        maps = (self.trunk.get_layer(name).output for name in self.maps)
+        return keras.Model(self.trunk.input, [*self.trunk.outputs, *maps, *more], name=self.model.name)
 
 
 def build_classifier(
@@ -43,6 +49,7 @@ def build_classifier(
         tail=keras.Model([stages.cut, *pools[:-1]], logits),
         head=(standardise, dense),
         maps=tuple(x._keras_history.operation.name for x in maps),
+        stem=stages.stem,
     )
 
 

@@ -9,7 +9,7 @@ TUNED_LAYERS = 4
 
 def densenet201(x: Tensor) -> Stages:
     depths = (6, 12, 48, 32)
-    x = stem_pool(relu(norm(conv(x, "features.conv0", 64, 7, 2, pad=3), "features.norm0")))
+    x = stem = stem_pool(relu(norm(conv(x, "features.conv0", 64, 7, 2, pad=3), "features.norm0")))
     maps, inputs = [], []
     for block, depth in enumerate(depths, 1):
         for layer in range(1, depth + 1):
@@ -23,4 +23,4 @@ def densenet201(x: Tensor) -> Stages:
             maps.append(relu(norm(x, f"{name}.norm")))
             # A 1×1 convolution commutes with the average, and costs a quarter after it.
             x = conv(layers.AveragePooling2D(2)(maps[-1]), f"{name}.conv", x.shape[-1] // 2)
-    return Stages([*maps, relu(norm(x, "features.norm5"))], inputs[-TUNED_LAYERS])
+    return Stages([*maps, relu(norm(x, "features.norm5"))], inputs[-TUNED_LAYERS], stem=stem)

@@ -5,27 +5,25 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from threading import Lock
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from glaucoma_fusion.networks.linear_head import HEAD_TENSORS
-from glaucoma_fusion.networks.registry import Backbone
+from glaucoma_fusion.networks.registry import PUBLISHED_ENSEMBLE, Backbone, FastPath
 from glaucoma_fusion.networks.resizing import resize
-from glaucoma_fusion.networks.weights import Tensors, Weights
+from glaucoma_fusion.networks.weights import Tensors, Weights, read_tensors
 from glaucoma_fusion.system.cache import Cache, code_version, key_of
-from glaucoma_fusion.system.devices import Device
+from glaucoma_fusion.system.devices import Device, keras_turn
 from glaucoma_fusion.system.onnx_runtime import Graph
+from glaucoma_fusion.system.storage import file_digest
 from glaucoma_fusion.system.threads import in_threads
 
 if TYPE_CHECKING:
     from glaucoma_fusion.networks.classifier import Classifier
 
 BATCH_SIZE = {"cpu": 1, "gpu": 32}  # one image's activations stay in the processor's cache
-
-_keras_turn = Lock()  # one thread builds a model or feeds the GPU, while the others prepare their inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class FeatureExtractor:
     device: Device = "cpu"
     activation: str = "relu"  # of the backbones that take one
     half: bool = False  # mixed precision, for training every layer: it can move a probability by 0.02
-    bfloat16: bool = False  # forward passes on the CPU
+    fast_path: FastPath | None = None  # of forward passes on the CPU
 
     @cached_property
     def key(self) -> str:
@@ -53,6 +51,8 @@ class FeatureExtractor:
             from glaucoma_fusion.system.backend import keras
 
             digest.update(keras.backend.backend().encode())  # each draws other weights from a seed
+        if self.fast_path == "int8":
+            digest.update(file_digest(self.backbone.calibration_file).encode())
         backbone = self.backbone.name, self.backbone.size, self.backbone.scaling, self.activation
         return key_of(
             code_version("networks"), backbone, self.weights.revision, self.published_head, digest.hexdigest()
@@ -61,7 +61,7 @@ class FeatureExtractor:
     @property
     def path(self) -> str:
         """What computes its outputs. Each rounds differently."""
-        return "bfloat16" if self.bfloat16 else self.device
+        return self.fast_path or self.device
 
     @property
     def batch_size(self) -> int:
@@ -69,7 +69,11 @@ class FeatureExtractor:
 
     def inputs(self, crops: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """float32 from 0 to 255; the model scales them itself."""
-        return np.array([resize(crop, self.backbone.size) for crop in crops], np.float32)
+        spread = in_threads if len(crops) > 1 else map
+        return np.array(list(spread(partial(resize, side=self.backbone.size), crops)), np.float32)
+
+    def tensors(self) -> Tensors:
+        return {**(self.weights.tensors() or {}), **(self.learned or {})}
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -80,17 +84,17 @@ class FeatureExtractor:
         keras.utils.set_random_seed(self.weights.seed)
         with building(self.device, "mixed_float16" if self.half else "float32"):
             classifier = build_classifier(self.backbone, self.classes, self.published_head, self.activation)
-        if tensors := {**(self.weights.tensors() or {}), **(self.learned or {})}:
+        if tensors := self.tensors():
             assign((classifier.model if self.learned else classifier.trunk).layers, tensors, self.weights.source)
         return classifier
 
     @cached_property
     def _graph(self) -> Callable[[np.ndarray], list[np.ndarray]]:
         """From an image to its features, its cut and its maps."""
-        if self.bfloat16:
-            from glaucoma_fusion.system.bfloat16_runtime import Bfloat16Graph
+        if self.fast_path:
+            from glaucoma_fusion.system.openvino_runtime import MixedGraph
 
-            return Bfloat16Graph(self.key, self._translate)
+            return MixedGraph(self.key, self._translate_in_two)
         cache = Cache()
         graph = cache.get(self.key)
         if graph is None:
@@ -99,12 +103,26 @@ class FeatureExtractor:
         return Graph(graph, threads=1)
 
     def _translate(self) -> bytes:
-        from glaucoma_fusion.networks.onnx_export import to_onnx
-        from glaucoma_fusion.system.backend import keras
+        has_tensors = self.weights.path or self.learned
+        if self.backbone.name in PUBLISHED_ENSEMBLE and has_tensors and not self.published_head:
+            from glaucoma_fusion.networks.shipped_graphs import read_graph, with_weights
 
-        trunk = self.classifier.trunk
-        maps = [trunk.get_layer(name).output for name in self.classifier.maps]
-        return to_onnx(keras.Model(trunk.input, [*trunk.outputs, *maps]))
+            return with_weights(read_graph(self.backbone), self.tensors(), self.weights.source).SerializeToString()
+        from glaucoma_fusion.networks.onnx_export import to_onnx
+
+        return to_onnx(self.classifier.with_maps())
+
+    def _translate_in_two(self) -> tuple[bytes, bytes]:
+        from glaucoma_fusion.networks.quantisation import quantise_convolutions
+        from glaucoma_fusion.networks.shipped_graphs import read_graph, stem_and_body, with_weights
+
+        tensors = self.tensors()
+        stem, body = (
+            with_weights(part, tensors, self.weights.source) for part in stem_and_body(read_graph(self.backbone))
+        )
+        if self.fast_path == "int8":
+            body = quantise_convolutions(body, read_tensors(self.backbone.calibration_file))
+        return stem.SerializeToString(), body.SerializeToString()
 
     def frozen(self) -> FeatureExtractor:
         """One whose outputs stay as they are now, however this one's layers are trained."""
@@ -115,7 +133,7 @@ class FeatureExtractor:
 
     def _run(self, crops: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
         inputs = self.inputs(crops)
-        with _keras_turn:
+        with keras_turn:
             if self.device == "gpu":
                 # A last, smaller batch would be compiled anew.
                 padded = np.resize(inputs, (BATCH_SIZE["gpu"], *inputs.shape[1:]))

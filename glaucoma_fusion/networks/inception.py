@@ -17,14 +17,15 @@ BLOCK_8: list[Branch] = [[(192, 1)], [(192, 1), (224, (1, 3)), (256, (3, 1))]]
 
 def inception_resnet_v2(x: Tensor) -> Stages:
     x = unit(unit(unit(x, "conv2d_1a", 32, 3, 2, pad=0), "conv2d_2a", 32, 3, pad=0), "conv2d_2b", 64, 3)
-    stem = unit(unit(layers.MaxPooling2D(3, 2)(x), "conv2d_3b", 80, 1), "conv2d_4a", 192, 3, pad=0)
-    x = layers.MaxPooling2D(3, 2)(stem)
+    stem = layers.MaxPooling2D(3, 2)(x)
+    first = unit(unit(stem, "conv2d_3b", 80, 1), "conv2d_4a", 192, 3, pad=0)
+    x = layers.MaxPooling2D(3, 2)(first)
     pooled = unit(layers.AveragePooling2D(3, 1, "same")(x), "mixed_5b.branch3.1", 64, 1)
     x = layers.Concatenate()([*_branches(x, "mixed_5b", MIXED_5B), pooled])
     fine = _repeat(x, "repeat", BLOCK_35, 10, 0.17)
     middle = _repeat(_reduce(fine, "mixed_6a", MIXED_6A), "repeat_1", BLOCK_17, 20, 0.1)
     cut = _residual(_repeat(_reduce(middle, "mixed_7a", MIXED_7A), "repeat_2", BLOCK_8, 9, 0.2), "block8", BLOCK_8, 1)
-    return Stages([stem, fine, middle, unit(cut, "conv2d_7b", 1536, 1)], cut)
+    return Stages([first, fine, middle, unit(cut, "conv2d_7b", 1536, 1)], cut, stem=stem)
 
 
 def unit(x: Tensor, name: str, filters: int, kernel: Kernel, stride: int = 1, pad: int | None = None) -> Tensor:

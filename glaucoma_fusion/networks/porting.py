@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from glaucoma_fusion.errors import GfuseError
-from glaucoma_fusion.networks.weights import Tensors
+from glaucoma_fusion.networks.weights import Tensors, checked_tensor
 from glaucoma_fusion.system.backend import keras
 
 SUFFIXES = {
@@ -37,16 +36,9 @@ def tensors_of(layers: Iterable[keras.Layer]) -> Tensors:
 def assign(layers: Iterable[keras.Layer], tensors: Tensors, origin: str) -> None:
     """Give every weight of `layers` its tensor. None may be missing; a published classifier's are left over."""
     for name, variable, axes in _variables(layers):
-        if name not in tensors:
-            raise GfuseError(f"{origin} holds weights of another network: it lacks {name}")
-        tensor = tensors[name].astype(np.float32, copy=False)
-        if variable.name == "position_embeddings":
-            tensor = _resized_positions(tensor, variable.shape[1])
-        expected = tuple(variable.shape[axis] for axis in axes)
-        if tensor.shape != expected:
-            raise GfuseError(f"{origin} holds weights of another network: {name} is {tensor.shape}, not {expected}")
-        if not np.isfinite(tensor).all():
-            raise GfuseError(f"{origin} is damaged: {name} holds values that are not numbers")
+        if variable.name == "position_embeddings" and name in tensors:
+            tensors = {**tensors, name: _resized_positions(tensors[name].astype(np.float32), variable.shape[1])}
+        tensor = checked_tensor(tensors, name, tuple(variable.shape[axis] for axis in axes), origin)
         variable.assign(tensor.transpose(np.argsort(axes)))
 
 

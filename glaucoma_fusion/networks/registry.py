@@ -1,11 +1,15 @@
 """All that is particular to a backbone, one entry each. No Keras."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SYMMETRIC = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 ACTIVATIONS = ("relu", "leaky_relu", "mish", "swish", "smish", "logish", "trish", "trish_trainable")
 APACHE, BSD, MIT = "Apache-2.0", "BSD-3-Clause", "MIT"
+GRAPHS = Path(__file__).with_name("graphs")
+FastPath = Literal["bfloat16", "int8"]  # "int8" for the convolutions of its calibration file, bfloat16 for the rest
 
 
 def middle_margin(side: int) -> int:
@@ -25,7 +29,7 @@ class Backbone:
     revision: str = "main"  # where none could be checked; a run records the one that it was given
     scaling: tuple[tuple[float, ...], tuple[float, ...]] = IMAGENET  # mean and deviation of RGB in 0..1
     scratch: bool = False  # no pretrained weights exist: every layer learns, under the published head
-    bfloat16: bool = False  # with its published weights it keeps the rule for a faster path, in docs/speed.md
+    fast_path: FastPath | None = None  # with its published weights this one keeps the rule in docs/speed.md
     takes_activation: bool = False  # its function also takes one of ACTIVATIONS
 
     @property
@@ -33,19 +37,28 @@ class Backbone:
         """Whether the package holds its pretrained weights."""
         return not (self.hub or self.scratch)
 
+    @property
+    def graph_file(self) -> Path:
+        """Its graph without weights, which ships for the published ensemble."""
+        return GRAPHS / f"{self.name}.onnx"
+
+    @property
+    def calibration_file(self) -> Path:
+        return GRAPHS / f"{self.name}-int8.safetensors"
+
 
 # fmt: off
 BACKBONES = {
     backbone.name: backbone
     for backbone in (
         Backbone("resnet50", "resnet", 224, 90, 23_508_032, APACHE,
-                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+                 "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef", fast_path="bfloat16"),
         Backbone("vgg19", "vgg", 224, 430, 20_024_384, BSD, "timm/vgg19.tv_in1k"),
         Backbone("densenet201", "densenet", 224, 90, 18_092_928, APACHE,
-                 "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9", bfloat16=True),
+                 "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9", fast_path="bfloat16"),
         Backbone("inception_resnet_v2", "inception", 299, 280, 54_306_464, APACHE,
                  "timm/inception_resnet_v2.tf_in1k", "836b07d7d599da247de92f148c7a07fda18afced", SYMMETRIC,
-                 bfloat16=True),
+                 fast_path="int8"),
         Backbone("alexnet", "alexnet", 227, 15, 2_470_848, MIT),
         Backbone("resnet18", "resnet", 224, 40, 11_176_512, APACHE,
                  "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),

@@ -21,7 +21,7 @@ def _resnet(x: Tensor, depths: tuple[int, ...], kernels: tuple[int, ...], expans
             stride = 2 if stage and not block else 1
             x = _block(x, f"layer{stage + 1}.{block}", 64 << stage, kernels, expansion, stride)
         maps.append(x)
-    return Stages(maps, cut)
+    return Stages(maps, cut, stem=maps[1])
 
 
 def _block(x: Tensor, name: str, width: int, kernels: tuple[int, ...], expansion: int, stride: int) -> Tensor:

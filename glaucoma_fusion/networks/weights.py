@@ -78,6 +78,18 @@ def read_tensors(path: Path) -> Tensors:
         raise GfuseError(f"{path} is damaged, or is not a float32 or float16 safetensors file ({error})") from error
 
 
+def checked_tensor(tensors: Tensors, name: str, shape: tuple[int, ...], origin: str) -> np.ndarray:
+    """In float32. `origin` names the file in errors."""
+    if name not in tensors:
+        raise GfuseError(f"{origin} holds weights of another network: it lacks {name}")
+    tensor = tensors[name].astype(np.float32, copy=False)
+    if tensor.shape != shape:
+        raise GfuseError(f"{origin} holds weights of another network: {name} is {tensor.shape}, not {shape}")
+    if not np.isfinite(tensor).all():
+        raise GfuseError(f"{origin} is damaged: {name} holds values that are not numbers")
+    return tensor
+
+
 def write_tensors(path: Path, tensors: Tensors) -> None:
     with replacing(path) as partial:
         partial.write_bytes(save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}))

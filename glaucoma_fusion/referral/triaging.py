@@ -54,7 +54,7 @@ def triage(
     samples, corrections = list(map(_without_guessed_patient, load_inputs(sources))), corrections_of(sources)
     if ignore_masks:
         samples = [sample.without_masks() for sample in samples]
-    device = device_for(len(samples), device)
+    device = device_for(run, len(samples), device)
     with replacing_result(Path(out), LAYOUT, [*map(Path, sources), *(each.path for each in samples), run]) as folder:
         predictor = Predictor(run, specificity=specificity, prevalence=prevalence, device=device, use_masks=True)
         classes = predictor.classes

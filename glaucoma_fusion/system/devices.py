@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from threading import Lock
 from typing import Literal
 
 from glaucoma_fusion.errors import GfuseError, UsageError
@@ -11,6 +12,8 @@ from glaucoma_fusion.system.storage import read_json
 
 Device = Literal["cpu", "gpu"]
 DEVICES = ("auto", "cpu", "gpu")
+
+keras_turn = Lock()  # one thread builds a model or feeds the GPU, while the others prepare their inputs
 
 
 def check_device(choice: str) -> None:
@@ -36,7 +39,7 @@ def choose_device(choice: str) -> Device:
 
 
 def mixed_precision() -> bool:
-    """Whether a GPU may train every layer in float16, and a CPU may compute in bfloat16."""
+    """Whether a GPU may train every layer in float16, and a CPU may compute in bfloat16 and 8 bits."""
     choice = os.environ.get("GFUSE_PRECISION") or "mixed"
     if choice not in ("mixed", "float32"):
         raise UsageError(f"GFUSE_PRECISION must be mixed or float32, not {choice!r}")

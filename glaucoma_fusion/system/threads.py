@@ -17,13 +17,14 @@ def cores() -> int:
     return (int(wanted) if wanted.isdecimal() else 0) or allowed
 
 
-def in_threads(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
-    """Results in order, with only a few held at a time."""
-    with ThreadPoolExecutor(cores()) as pool:
+def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> Iterator[B]:
+    """Results in order, with only a few held at a time. By default there is a thread for each core."""
+    threads = threads or cores()
+    with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[B]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * cores():
+            if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
