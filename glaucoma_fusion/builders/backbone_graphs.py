@@ -22,7 +22,7 @@ from glaucoma_fusion.system.onnx_runtime import Graph
 from glaucoma_fusion.system.threads import in_threads
 
 FIRST_MARK = 1000  # above every constant that is no weight
-EYES, FIELD_EVERY = 96, 8
+EYES, FIELD_EVERY = 256, 8
 # How the names of the 8-bit convolutions begin. Earlier ones cost more accuracy for the time that they save.
 CONVOLUTIONS = {"inception_resnet_v2": ("mixed_6a", "repeat_1", "mixed_7a", "repeat_2", "block8")}
 
