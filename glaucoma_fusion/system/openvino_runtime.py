@@ -1,8 +1,8 @@
 """Forward passes on OpenVINO, for processors that multiply bfloat16 natively. ONNX Runtime cannot use that, on x86."""
 
 import sys
-import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class MixedGraph:
     def __init__(self, key: str, translate: Callable[[], tuple[bytes, bytes]]) -> None:
         """`key` names the graphs, and `translate` makes them if the cache holds no compiled form for this processor."""
         core, cache, graphs = openvino.Core(), Cache(), None
-        self._parts, self._of_thread = [], threading.local()
+        parts = []
+        self._idle: SimpleQueue[list[openvino.InferRequest]] = SimpleQueue()
         for index, precision in enumerate(PRECISIONS):
             options = {
                 "INFERENCE_PRECISION_HINT": precision,
@@ -48,12 +49,15 @@ class MixedGraph:
                 graph.reshape([1, *(side.get_length() for side in graph.input().partial_shape[1:])])
                 part = core.compile_model(graph, "CPU", options)
                 cache.put(part_key, part.export_model().getvalue())
-            self._parts.append(part)
+            parts.append(part)
+        for _ in range(cores()):
+            self._idle.put([part.create_infer_request() for part in parts])
 
     def __call__(self, image: np.ndarray) -> list[np.ndarray]:
         """Arrays are channels-last, and batches of one."""
-        if not hasattr(self._of_thread, "requests"):
-            self._of_thread.requests = [part.create_infer_request() for part in self._parts]
-        stem, body = self._of_thread.requests
-        between = stem.infer(image, share_outputs=True)[0]
-        return [np.moveaxis(output, 1, -1) for output in body.infer(between, share_inputs=True).to_tuple()]
+        stem, body = requests = self._idle.get()
+        try:
+            between = stem.infer(image, share_outputs=True)[0]
+            return [np.moveaxis(output, 1, -1) for output in body.infer(between, share_inputs=True).to_tuple()]
+        finally:
+            self._idle.put(requests)
