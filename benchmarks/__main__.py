@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from glaucoma_fusion import load_data, write_phantoms
 from glaucoma_fusion.explain.perturbation import FEWEST_SAMPLES, windows_across
 
 PRETRAINED = ",".join(usual_ways.STOCK)
+IN_CLONE = "import sys; sys.path[0] = sys.argv.pop(1); from glaucoma_fusion.cli import main; main()"
 PARTS = ("train", "quick", "predict", "ready", "explain", "start", "scale")
 
 
@@ -26,6 +28,7 @@ class Bench:
     timm_python: Path
     anatomy: Path | None
     count: int
+    earlier: Path | None
 
     @cached_property
     def samples(self) -> list:
@@ -46,9 +49,9 @@ class Bench:
         recipe = "--recipe", "quick", "--models", PRETRAINED, *self.anatomy_option
         return self.gfuse("train", self.data, "--out", self.folder / name, *recipe, *options)
 
-    @cached_property
+    @property
     def first_quick(self) -> Timed:
-        return self.train_quick("quick")
+        return self.quick_beside_keras[0]
 
     @cached_property
     def run(self) -> Path:
@@ -60,9 +63,14 @@ class Bench:
         self.gfuse("export", self.run, "--out", self.folder / "exported")
         return self.folder / "exported"
 
+    def between(self, function: str, work: Callable[[], Timed], count: int) -> tuple[Timed, Timed]:
+        """The work, and `count` bare passes, which are timed before and after it since a machine's speed drifts."""
+        before, ours, after = self.usual(function), work(), self.usual(function)
+        return ours, _lasting(after, count * (before.seconds + after.seconds) / 2)
+
     @cached_property
-    def keras_pass(self) -> Timed:
-        return self.usual("keras_pass")
+    def quick_beside_keras(self) -> tuple[Timed, Timed]:
+        return self.between("keras_pass", lambda: self.train_quick("quick"), len(self.samples))
 
     def train(self) -> None:
         arguments = "train", self.data, "--out", self.folder / "tuned", "--json", *self.anatomy_option
@@ -75,20 +83,18 @@ class Bench:
         compared("`train --recipe quick`", self.first_quick, "`paper`", pretrained)
 
     def quick(self) -> None:
-        once = _lasting(self.keras_pass, self.keras_pass.seconds * len(self.samples))
-        compared("`train --recipe quick`", self.first_quick, "one Keras forward pass", once)
+        compared("`train --recipe quick`", self.first_quick, "one Keras forward pass", self.quick_beside_keras[1])
         again = self.train_quick("again", "--seed", 1)
         compared("the same with other folds", again, "the first run", self.first_quick)
 
     def predict(self) -> None:
         crops = write_copies(self.samples, self.folder / "new", self.count)
-        ours = self.gfuse("predict", crops, "--run", self.run)
-        passes = {"Keras": self.keras_pass}
+        run, title = self.run, f"`predict`, {self.count:,} crops"
+        ours, bare = self.between("keras_pass", lambda: self.gfuse("predict", crops, "--run", run), self.count)
+        compared(title, ours, "bare forward passes in Keras", bare)
         if self.timm_python.exists():
-            passes["timm"] = self.usual("timm_pass", python=self.timm_python)
-        for name, each in passes.items():
-            bare = _lasting(each, each.seconds * self.count)
-            compared(f"`predict`, {self.count:,} crops", ours, f"bare forward passes in {name}", bare)
+            each = self.usual("timm_pass", python=self.timm_python)
+            compared(title, ours, "bare forward passes in timm", _lasting(each, each.seconds * self.count))
 
     def explain(self) -> None:
         image, across = self.samples[-1].path, windows_across(FEWEST_SAMPLES)
@@ -107,13 +113,20 @@ class Bench:
 
     def ready(self) -> None:
         photographs = write_phantoms(self.folder / "fields", self.count, seed=90_000, size=512).parent
-        ours, bare = self.gfuse("predict", photographs, "--ignore-masks"), self.usual("resnet50_pass")
-        beside = _lasting(bare, bare.seconds * self.count)
+        ours, beside = self.between(
+            "resnet50_pass", lambda: self.gfuse("predict", photographs, "--ignore-masks"), self.count
+        )
         compared(f"`predict`, the ready model, {self.count:,} fields of 512 px", ours, "bare ResNet50 in Keras", beside)
         image = self.samples[-1].path
         maps = self.gfuse("explain", image, "--out", self.folder / "ready-maps")
         verdict = self.gfuse("explain", image, "--out", self.folder / "ready-maps", "--top", 0)
         compared("`explain` with the ready model, the verdict", verdict, "with all maps", maps)
+        if self.earlier:
+            python = sys.executable, "-c", IN_CLONE, self.earlier
+            arguments = "explain", image, "--out", self.folder / "earlier-maps"
+            for _ in ("to compile", "to be timed"):
+                theirs = timed(*python, *arguments, cache=self.folder / "earlier-cache")
+            compared("`explain` with the ready model, all maps", maps, "the earlier version", theirs)
 
     def scale(self) -> None:
         """With the cheapest members, so that what grows besides the forward passes shows."""
@@ -140,14 +153,21 @@ def _lasting(timing: Timed, seconds: float) -> Timed:
 @click.option("--anatomy", type=Path, help="A fundus network that never saw DATA, so that it is used as on new data.")
 @click.option("--count", default=1000, help="Photographs to predict.")
 @click.option("--keep", type=Path, help="A new folder in which to keep the runs.")
+@click.option("--earlier", type=Path, help="A clone at an earlier version, whose `explain` is timed too.")
 def main(
-    data: Path, only: tuple[str, ...], timm_python: Path, anatomy: Path | None, count: int, keep: Path | None
+    data: Path,
+    only: tuple[str, ...],
+    timm_python: Path,
+    anatomy: Path | None,
+    count: int,
+    keep: Path | None,
+    earlier: Path | None,
 ) -> None:
     """Time gfuse on DATA, a labelled set of disc crops, from an empty cache. Hub weights should be downloaded."""
     if keep and keep.exists():
         raise click.UsageError(f"{keep} exists, and its runs would be resumed rather than timed")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(data, keep or Path(scratch), timm_python, anatomy, count)
+        bench = Bench(data, keep or Path(scratch), timm_python, anatomy, count, earlier)
         print(HEADER)
         for part in only or PARTS:
             getattr(bench, part)()

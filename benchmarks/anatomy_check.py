@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.rule import LEGEND, Change, Scored
 from glaucoma_fusion import Predictor, load_data
 from glaucoma_fusion.data.vocabulary import is_glaucoma
+from glaucoma_fusion.system import batching
 from glaucoma_fusion.system.devices import Device
 
 
@@ -33,7 +34,7 @@ def answered(samples: list, run: Path | None, device: Device) -> Scored:
 )
 def main(data: tuple[Path, ...], run: Path | None) -> None:
     print("| set | images | Keras beside ONNX Runtime |\n|---|---|---|")
-    failed = False
+    failed, batching.PATIENCE = False, 0.5  # a CPU pays in full for a batch that is part empty
     for each in data:
         samples = list(load_data(each)[0])
         change = Change.between(answered(samples, run, "cpu"), answered(samples, run, "gpu"))

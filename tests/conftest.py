@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from glaucoma_fusion.cli import main
 from glaucoma_fusion.data.phantom import write_phantoms
+from glaucoma_fusion.networks.weights import WeightsUnavailable, resolve
 
 # Ray reads this when it is first imported. On any system, it keeps a cluster on 127.0.0.1.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -61,3 +62,16 @@ def quick_run(tmp_path_factory, private_cache, eyes, gfuse):
     run = tmp_path_factory.mktemp("runs") / "quick"
     gfuse("train", eyes, "--out", run, "--models", "alexnet,clinical", "--recipe", "quick", "--folds", 3)
     return run
+
+
+@pytest.fixture
+def published_weights():
+    """A backbone's, or the test is skipped."""
+
+    def resolved(backbone):
+        try:
+            return resolve(backbone)
+        except WeightsUnavailable as error:
+            pytest.skip(str(error))
+
+    return resolved

@@ -7,7 +7,6 @@ import numpy as np
 
 from glaucoma_fusion.adaptation.heads import MemberRows
 from glaucoma_fusion.audit.auditing import Audit, audit
-from glaucoma_fusion.audit.facts import inspect
 from glaucoma_fusion.data.samples import Dataset, Sample
 from glaucoma_fusion.errors import GfuseError
 from glaucoma_fusion.evaluation.evaluating import member_predictions, members_left_out
@@ -43,8 +42,8 @@ def read_labelled(
     features: dict[str, dict[Sample, np.ndarray]] = {name: {} for name in with_head}
     for name, member in with_head.items():
         member.features = _keeping(member.features, features[name])  # type: ignore[method-assign,assignment]
-    answers = track(predictor.answers(samples), "adapting", len(samples))
-    replies = [(answer, inspect(case.photo) if case.photo else None) for case, answer in answers]
+    answers = track(predictor.inspected_answers(samples), "adapting", len(samples))
+    replies = [(answer, facts) for _, answer, facts in answers]
     try:
         answered = keep_unseen(run, samples, replies, notes, other_patients=other_patients)
     except GfuseError as error:

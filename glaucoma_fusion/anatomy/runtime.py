@@ -44,21 +44,20 @@ class AnatomyNetwork:
             self._on_cpu = Graph(path.read_bytes(), threads=1)
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise GfuseError(f"{path} is damaged or is no ONNX network") from error
-        self._on_gpu = Batcher(self._run_in_keras, GPU_PHOTOGRAPHS)
+        self._on_gpu = Batcher(self._run_in_keras, GPU_PHOTOGRAPHS, keras_turn)
         self._model: Any = None
 
     def __call__(self, views: np.ndarray) -> list[np.ndarray]:
         return self._on_gpu(views) if _device.get() == "gpu" else self._on_cpu(views)
 
     def _run_in_keras(self, views: np.ndarray) -> list[np.ndarray]:
-        with keras_turn:
-            if self._model is None:
-                from glaucoma_fusion.networks.onnx_in_keras import OnnxModel
-                from glaucoma_fusion.system.backend import building
+        if self._model is None:
+            from glaucoma_fusion.networks.onnx_in_keras import OnnxModel
+            from glaucoma_fusion.system.backend import building
 
-                try:
-                    with building("gpu"):
-                        self._model = OnnxModel(self._path.read_bytes())
-                except NotImplementedError as error:
-                    raise GfuseError(f"{self._path} cannot run on a GPU ({error}). Give --device cpu.") from error
-            return self._model.predict_on_batch(views)
+            try:
+                with building("gpu"):
+                    self._model = OnnxModel(self._path.read_bytes())
+            except NotImplementedError as error:
+                raise GfuseError(f"{self._path} cannot run on a GPU ({error}). Give --device cpu.") from error
+        return self._model.predict_on_batch(views)

@@ -1,6 +1,7 @@
 """The two things in a photograph that a copy has too, however it was turned or cropped: the disc and the aperture."""
 
 from functools import cache
+from threading import Lock
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ CLOSE_UP = 2.2  # disc diameters in the locator's second look
 FAR = 3  # disc diameters in a picture, from which a second look is taken
 APERTURE_TOLERANCE = 0.012  # share of the radius
 APERTURE_ARC = 0.1  # share of the field's edge that must lie on one circle
+
+_loading = Lock()  # or each thread would load, and compile, a locator of its own
 
 
 def find_landmarks(pixels: np.ndarray) -> tuple[locator.Disc, Square | None]:
@@ -67,7 +70,9 @@ def _network() -> locator.Network:
 def _look(pixels: np.ndarray, square: Square) -> locator.Disc:
     """A second pass, over the view mirrored in a diagonal, makes the answer depend less on the picture's angle."""
     view = standardise(cut(pixels, square, locator.SIZE), locator.EVERYWHERE)
-    plain, mirrored = _network()(np.stack([view, _across_diagonal(view)]))
+    with _loading:
+        network = _network()
+    plain, mirrored = network(np.stack([view, _across_diagonal(view)]))
     return next(locator.read_maps((plain + _across_diagonal(mirrored)) / 2, square)).disc
 
 

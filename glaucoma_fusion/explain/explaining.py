@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from glaucoma_fusion.preprocessing.cases import Case
 from glaucoma_fusion.system.notebook import Tabular
 from glaucoma_fusion.system.output import adding_to
 from glaucoma_fusion.system.progress import note, track
-from glaucoma_fusion.system.threads import in_threads
 from glaucoma_fusion.system.wording import counted
 
 DEFAULT_OUT = "explanations"
@@ -150,12 +148,10 @@ def _draw(
     if class_name and networks:
         targets = targets_of(case, networks, predictor.classes, class_name)
         original = case.photo if case.photo.scale == 1 else read_photo(case.sample.path, longest=None)
-        # Side by side, so that one method's passes fill the cores while another imports or fits.
-        made = in_threads(partial(mapper.on_photo, targets=targets, shape=case.photo.pixels.shape), mapper.methods)
         heats = {}
-        for method, heat in zip(mapper.methods, made, strict=True):
-            heats[method] = heat
-            picture_files.save(paths[method], overlaid(original.pixels, heat), case.photo.digest)
+        for method in mapper.methods:
+            heats[method] = mapper.on_photo(method, targets, case.photo.pixels.shape)
+            picture_files.save(paths[method], overlaid(original.pixels, heats[method]), case.photo.digest)
         widest = max((target.frame for target in targets), key=lambda frame: frame.side)
         maps = Maps(heats, widest, class_name, tuple(networks))
     sheet = draw_sheet(case, answer, tuple(predictor.members), maps, predictor.prevalence)

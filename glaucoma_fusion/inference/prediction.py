@@ -122,6 +122,16 @@ class Predictor:
         for batch in one_ahead(iter(lambda: list(islice(cases, size)), [])):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
+    def inspected_answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer, ImageFacts | None]]:
+        """With the audit's facts about each photograph that could be read."""
+
+        def with_facts(answered: tuple[Case, Answer]) -> tuple[Case, Answer, ImageFacts | None]:
+            case, answer = answered
+            with running_on(self.device):
+                return case, answer, inspect(case.photo) if case.photo else None
+
+        return in_threads(with_facts, self.answers(samples), threads_for(self.device))
+
     def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
         probabilities = {name: np.full((len(cases), len(self.classes)), np.nan) for name in self.members}
         out_of_distribution = np.zeros(len(cases))  # the networks that say so, less those that do not
@@ -229,11 +239,9 @@ class Request:
         return predictor
 
     def _answers_of(self, predictor: Predictor, samples: Sequence[Sample]) -> Iterator[Reply]:
-        def reply(answered: tuple[Case, Answer]) -> Reply:
-            case, answer = answered
-            return answer, inspect(case.photo) if self.inspected and case.photo else None
-
-        return (in_threads if self.inspected else map)(reply, predictor.answers(samples))
+        if self.inspected:
+            return ((answer, facts) for _, answer, facts in predictor.inspected_answers(samples))
+        return ((answer, None) for _, answer in predictor.answers(samples))
 
     def _answer_part(self, samples: Sequence[Sample]) -> list[Reply]:
         return list(self._answers_of(_kept_predictor(self), samples))

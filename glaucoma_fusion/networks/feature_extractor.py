@@ -152,4 +152,6 @@ class FeatureExtractor:
 
     def maps(self, crop: np.ndarray) -> list[np.ndarray]:
         """Those that the features are made of, shallow to deep: (height, width, channels)."""
-        return [maps[0] for maps in self._graph(self.inputs([crop]))[2:]]
+        with keras_turn:
+            graph = self._graph
+        return [maps[0] for maps in graph(self.inputs([crop]))[2:]]

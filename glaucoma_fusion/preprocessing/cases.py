@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
+from threading import Semaphore
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from glaucoma_fusion.data.images import Photo, read_photo
 from glaucoma_fusion.data.samples import Sample
 from glaucoma_fusion.errors import GfuseError, UnreadableImage
 from glaucoma_fusion.preprocessing.views import Findings, Frame, Framing, View
+from glaucoma_fusion.system.threads import cores
+
+_decoding = Semaphore(cores())  # a GPU is fed by many more threads, and each would hold a whole original
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,8 @@ def preprocess(
     expert's outline tells of the label, and new photographs come without one.
     """
     try:
-        photo = read_photo(sample.path)
+        with _decoding:
+            photo = read_photo(sample.path)
     except UnreadableImage as error:
         return Case(sample, refusal=error.reason)
     try:

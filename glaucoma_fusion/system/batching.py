@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager
 from threading import Lock
 
 import numpy as np
@@ -14,30 +15,31 @@ PATIENCE = 0.03  # seconds for which a call waits for others before a batch runs
 class Batcher:
     """Calls `network` with the inputs of `slots` calls, always so many, so that it is compiled once.
 
-    All calls must bring arrays of one shape. The thread that fills a batch, or tires of waiting, runs it.
+    All calls must bring arrays of one shape. The thread that fills a batch, or tires of waiting, runs it,
+    with whatever has gathered once it has its `turn` on the device.
     """
 
-    def __init__(self, network: Callable[[np.ndarray], Outputs], slots: int) -> None:
-        self._network, self._slots = network, slots
+    def __init__(
+        self, network: Callable[[np.ndarray], Outputs], slots: int, turn: AbstractContextManager[object]
+    ) -> None:
+        self._network, self._slots, self._turn = network, slots, turn
         self._waiting: list[tuple[np.ndarray, Future[Outputs]]] = []
         self._lock = Lock()
 
     def __call__(self, inputs: np.ndarray) -> Outputs:
         result: Future[Outputs] = Future()
         with self._lock:
-            batch = self._waiting
-            batch.append((inputs, result))
-            if is_mine := len(batch) == self._slots:
-                self._waiting = []
-        if not is_mine and not wait([result], PATIENCE).done:
-            with self._lock:
-                if is_mine := batch is self._waiting:
-                    self._waiting = []
-        if is_mine:
-            self._run(batch)
+            self._waiting.append((inputs, result))
+            fills_a_batch = len(self._waiting) % self._slots == 0
+        if fills_a_batch or not wait([result], PATIENCE).done:
+            with self._turn:
+                while not result.done():
+                    self._run_oldest()
         return result.result()
 
-    def _run(self, batch: list[tuple[np.ndarray, Future[Outputs]]]) -> None:
+    def _run_oldest(self) -> None:
+        with self._lock:
+            batch, self._waiting = self._waiting[: self._slots], self._waiting[self._slots :]
         try:
             padded = [batch[slot % len(batch)][0] for slot in range(self._slots)]
             outputs = [np.split(each, self._slots) for each in self._network(np.concatenate(padded))]

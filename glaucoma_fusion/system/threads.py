@@ -20,7 +20,8 @@ def cores() -> int:
 def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int | None = None) -> Iterator[B]:
     """Results in order, with only a few held at a time. By default there is a thread for each core."""
     threads = threads or cores()
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         pending: deque[Future[B]] = deque()
         for item in items:
             pending.append(pool.submit(work, item))
@@ -28,13 +29,17 @@ def in_threads(work: Callable[[A], B], items: Iterable[A], threads: int | None =
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def one_ahead(items: Iterable[A]) -> Iterator[A]:
     """The same items, each made in another thread while the one before is in use."""
-    iterator = ((item,) for item in items)
-    with ThreadPoolExecutor(1) as pool:
+    iterator, pool = ((item,) for item in items), ThreadPoolExecutor(1)
+    try:
         coming = pool.submit(next, iterator, None)
         while made := coming.result():
             coming = pool.submit(next, iterator, None)
             yield made[0]
+    finally:
+        pool.shutdown(wait=False)  # the garbage collector may close this from a thread that `coming` waits for

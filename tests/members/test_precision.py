@@ -14,7 +14,7 @@ from glaucoma_fusion.ensemble.registry import ENTRIES, make_member
 from glaucoma_fusion.members.interface import MemberContext, MemberSpec
 from glaucoma_fusion.networks.feature_extractor import FeatureExtractor
 from glaucoma_fusion.networks.registry import BACKBONES
-from glaucoma_fusion.networks.weights import Weights, resolve
+from glaucoma_fusion.networks.weights import Weights
 from glaucoma_fusion.preprocessing.views import Framing, even_colour
 from glaucoma_fusion.system.devices import cpu_has_bfloat16
 
@@ -45,8 +45,8 @@ def test_only_checked_networks_take_it_and_a_saved_one_only_if_it_was_fitted_so(
 
 @pytest.mark.skipif(not cpu_has_bfloat16(), reason="this processor has no bfloat16")
 @pytest.mark.parametrize("name", [name for name, backbone in BACKBONES.items() if backbone.fast_path])
-def test_it_is_near_float32_and_repeats_exactly_whatever_the_batch(name):
-    exact = FeatureExtractor(BACKBONES[name], resolve(BACKBONES[name]), 2)
+def test_it_is_near_float32_and_repeats_exactly_whatever_the_batch(name, published_weights):
+    exact = FeatureExtractor(BACKBONES[name], published_weights(BACKBONES[name]), 2)
     fast = replace(exact, fast_path=exact.backbone.fast_path)
     crops = [even_colour(draw_eye(seed, size=300, whole_field=False).pixels) for seed in range(500, 504)]
     outputs = fast.forward(crops)
