@@ -20,7 +20,7 @@ from glaucoma_fusion.system.devices import Device
 
 def answered(samples: list, run: Path | None, device: Device) -> Scored:
     predictor = Predictor(run)
-    predictor.device = device  # the members are loaded, and stay on the CPU
+    predictor.anatomy_device = device
     answers = [answer for _, answer in predictor.answers(samples)]
     disease, truth = np.array([a.p_disease for a in answers], float), np.array([is_glaucoma(s.label) for s in samples])
     auc = roc_auc_score(truth[~np.isnan(disease)], disease[~np.isnan(disease)])

@@ -119,6 +119,12 @@ def test_on_a_gpu_anatomy_runs_in_batches_of_one_shape_and_answers_as_on_the_cpu
     assert all(len(set(calls)) == 1 for calls in shapes.values())
 
 
+def test_under_auto_the_fundus_network_stays_on_the_cpu_and_segmenters_do_not(pretended_gpu, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    with_segmenters = next((Path(__file__).parent / "saved_runs" / "format1").rglob("run.json")).parent
+    assert [Predictor(run, device="auto").anatomy_device for run in (None, with_segmenters)] == ["cpu", "gpu"]
+
+
 def test_the_anatomy_networks_run_on_jax_too():
     tests = Path(__file__).parent / "networks" / "test_onnx_in_keras.py"
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]

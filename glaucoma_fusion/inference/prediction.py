@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from glaucoma_fusion.anatomy.locator import Disc
-from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, weight_files
+from glaucoma_fusion.anatomy.model_files import DEFAULT_FOLDER, load_weights, weight_files
 from glaucoma_fusion.anatomy.outline_doubt import outline_flags
 from glaucoma_fusion.anatomy.runtime import running_on, threads_for
 from glaucoma_fusion.anatomy.staging import cupping_of
@@ -28,7 +28,7 @@ from glaucoma_fusion.networks.feature_extractor import BATCH_SIZE
 from glaucoma_fusion.preprocessing.cases import Case, preprocess
 from glaucoma_fusion.runs.folder import FUSION_FILE, RECORD_FILE, Run, open_run
 from glaucoma_fusion.system.cluster import Cluster, connect
-from glaucoma_fusion.system.devices import choose_device
+from glaucoma_fusion.system.devices import Device, choose_device
 from glaucoma_fusion.system.notebook import ResultStream, Tabular
 from glaucoma_fusion.system.progress import track
 from glaucoma_fusion.system.threads import cores, in_threads, one_ahead
@@ -43,9 +43,7 @@ EXTRA_COLUMNS = (
     "disease_probability",
     "decided_by",
 )
-# Photographs a core from which `auto` takes a GPU, for which Keras has to start and compile each network. The second
-# is for a run without backbones, such as the ready model, where a GPU saves a tenth as much on each photograph.
-GPU_FROM, GPU_FROM_FOR_ANATOMY = 100, 1500
+GPU_FROM = 100  # photographs a core; with fewer, `auto` stays on the CPU, where no Keras has to start
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,12 @@ class Predictor:
         self.run = open_run(run)
         self.classes = self.run.classes
         self.use_masks = use_masks
-        self.device = choose_device(device)
-        self.members = {name: self.run.member(name, self.device) for name in self.run.record.members}
+        chosen = choose_device(device)
+        # A GPU does not round as the fundus network's 8 bits do. That moves some crops by a pixel, and with them more
+        # verdicts than the rule for a faster path allows, so it has to be asked for by name.
+        keeps_to_cpu = device == "auto" and load_weights(self.run.framing.anatomy).fundus
+        self.anatomy_device: Device = "cpu" if keeps_to_cpu else chosen
+        self.members = {name: self.run.member(name, chosen) for name in self.run.record.members}
         self.networks = {name: maps for name, member in self.members.items() if (maps := member.explainable())}
         self._fuser = Fuser.from_json(self.run.fusion)
         self._fuse = partial(self._fuser.apply, specificity=specificity, prevalence=prevalence)
@@ -111,12 +113,12 @@ class Predictor:
     def preprocess(self, sample: Sample) -> Case:
         views = {member.spec.view for member in self.members.values()}
         appearance = any(member.reads_appearance for member in self.members.values())
-        with running_on(self.device):
+        with running_on(self.anatomy_device):
             return preprocess(sample, self.run.framing, views, use_masks=self.use_masks, appearance=appearance)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
         cases, size = (
-            in_threads(self.preprocess, samples, threads_for(self.device)),
+            in_threads(self.preprocess, samples, threads_for(self.anatomy_device)),
             max(BATCH_SIZE["gpu"], 4 * cores()),
         )
         for batch in one_ahead(iter(lambda: list(islice(cases, size)), [])):
@@ -127,10 +129,10 @@ class Predictor:
 
         def with_facts(answered: tuple[Case, Answer]) -> tuple[Case, Answer, ImageFacts | None]:
             case, answer = answered
-            with running_on(self.device):
+            with running_on(self.anatomy_device):
                 return case, answer, inspect(case.photo) if case.photo else None
 
-        return in_threads(with_facts, self.answers(samples), threads_for(self.device))
+        return in_threads(with_facts, self.answers(samples), threads_for(self.anatomy_device))
 
     def _answer_batch(self, cases: Sequence[Case]) -> Iterator[Answer]:
         probabilities = {name: np.full((len(cases), len(self.classes)), np.nan) for name in self.members}
@@ -195,10 +197,10 @@ class Predictor:
 
 
 def device_for(run: Path | str | None, count: int, choice: str, cluster: Cluster | None = None) -> str:
-    """Under "auto", few photographs stay on the CPU."""
+    """Under "auto", few photographs stay on the CPU, as does a run without a backbone."""
     has_backbone = any(spec.entry.backbone for spec in open_run(run).record.members.values())
-    few = count < (GPU_FROM if has_backbone else GPU_FROM_FOR_ANATOMY) * (1 if cluster else cores())
-    return "cpu" if choice == "auto" and few else choice
+    pays = has_backbone and count >= GPU_FROM * (1 if cluster else cores())
+    return "cpu" if choice == "auto" and not pays else choice
 
 
 @dataclass(frozen=True)
@@ -223,7 +225,8 @@ class Request:
         choice = device_for(self.run, count, self.device, cluster)
         if cluster:
             device = cluster.device(choice)
-            return partial(cluster.in_parts, replace(self, device=device)._answer_part, device=device)
+            there = replace(self, device=choice if device == "gpu" else device)
+            return partial(cluster.in_parts, there._answer_part, device=device)
         return partial(self._answers_of, replace(self, device=choice).predictor())
 
     def predictor(self) -> Predictor:
