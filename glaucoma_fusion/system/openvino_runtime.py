@@ -52,6 +52,8 @@ class MixedGraph:
             parts.append(part)
         for _ in range(cores()):
             self._idle.put([part.create_infer_request() for part in parts])
+        # OpenVINO's bindings set up their tables of NumPy types in the first pass. Two threads doing so can deadlock.
+        self(np.zeros(tuple(parts[0].input().shape), np.float32))
 
     def __call__(self, image: np.ndarray) -> list[np.ndarray]:
         """Arrays are channels-last, and batches of one."""
