@@ -117,10 +117,8 @@ class Predictor:
             return preprocess(sample, self.run.framing, views, use_masks=self.use_masks, appearance=appearance)
 
     def answers(self, samples: Iterable[Sample]) -> Iterator[tuple[Case, Answer]]:
-        cases, size = (
-            in_threads(self.preprocess, samples, threads_for(self.anatomy_device)),
-            max(BATCH_SIZE["gpu"], 4 * cores()),
-        )
+        cases = in_threads(self.preprocess, samples, threads_for(self.anatomy_device))
+        size = max(BATCH_SIZE["gpu"], 4 * cores())
         for batch in one_ahead(iter(lambda: list(islice(cases, size)), [])):
             yield from zip(batch, self._answer_batch(batch), strict=True)
 
@@ -198,9 +196,10 @@ class Predictor:
 
 def device_for(run: Path | str | None, count: int, choice: str, cluster: Cluster | None = None) -> str:
     """Under "auto", few photographs stay on the CPU, as does a run without a backbone."""
-    has_backbone = any(spec.entry.backbone for spec in open_run(run).record.members.values())
-    pays = has_backbone and count >= GPU_FROM * (1 if cluster else cores())
-    return "cpu" if choice == "auto" and not pays else choice
+    if choice != "auto":
+        return choice
+    many = count >= GPU_FROM * (1 if cluster else cores())
+    return choice if many and any(spec.entry.backbone for spec in open_run(run).record.members.values()) else "cpu"
 
 
 @dataclass(frozen=True)
